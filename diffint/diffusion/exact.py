@@ -1,0 +1,172 @@
+"""Scores known in closed form: of a finite sample, and of a Gaussian."""
+
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad, scaled_dot_product_attention
+
+from diffint.arguments import Array, as_points, as_real
+from diffint.diffusion.schedule import OU
+from diffint.diffusion.score import Score
+
+PAIRS_PER_BLOCK = 2**24
+# The rounding error allowed in a softmax logit, and so the relative error in a weight.
+LOGIT_TOLERANCE = {torch.float32: 1e-3, torch.float64: 1e-7}
+
+
+def widen(values: Tensor) -> Tensor:
+    """`values` in float64. Apple's MPS has none, so there they go to the CPU."""
+    return (values.cpu() if values.is_mps else values).double()
+
+
+class EmpiricalScore(Score):
+    r"""The exact score of the noised training set: what loss (6) asks a network to learn.
+
+    .. math:: \nabla\log\hat p_t(x) = \frac{m_t \sum_i w_i X_i - x}{\sigma_t^2},
+        \qquad w = \operatorname{softmax}_i\Big(-\frac{\|x - m_t X_i\|^2}{2\sigma_t^2}\Big).
+
+    Memory grows with queries plus points, not their product. Precision rises as needed, so small
+    `t` and data far from the origin are safe in float32 too.
+
+    >>> score = EmpiricalScore([[-1.0], [1.0]], OU())
+    >>> score([[0.0]], 0.5).item()
+    0.0
+    """
+
+    points: Tensor
+
+    def __init__(self, x: Array, ou: OU) -> None:
+        points = as_points("x", x).detach()
+        super().__init__(ou, points.shape[1:], points)
+        self.register_buffer("points", points.reshape(len(points), -1).clone())
+        centred = widen(self.points)
+        self._centre = centred.mean(0)
+        centred = centred - self._centre
+        half_norms = centred.square().sum(1, keepdim=True) / 2
+        self._radius = float((2 * half_norms.max()).sqrt())
+        # With the norms as one more coordinate, each logit is an inner product and the weighted
+        # mean is attention. The fused kernels want a width that divides by 4.
+        keys = torch.cat([centred, -half_norms], dim=1)
+        self._keys = pad(keys, (0, -keys.shape[1] % 4))
+        self._converted: dict[tuple[torch.device, torch.dtype], Tensor] = {}
+
+    def evaluate(self, rows: Tensor, t: Tensor) -> Tensor:
+        x = widen(rows)
+        m, sigma = (scale.expand(len(x), 1) for scale in self.scales(t, x))
+        x = x - m * self._centre.to(x.device)
+
+        reach = m * self._radius
+        largest_logit = (reach * (x.norm(dim=1, keepdim=True) + reach) / sigma**2).max().item()
+        precise_enough = [
+            dtype
+            for dtype in (rows.dtype, torch.float64)
+            if torch.finfo(dtype).eps * largest_logit < LOGIT_TOLERANCE[dtype]
+        ]
+
+        size = max(1, PAIRS_PER_BLOCK // len(self._keys))
+        means = [
+            self._mean_by_attention(*block, precise_enough[0])
+            if precise_enough
+            else self._mean_by_differences(*block)
+            for block in zip(x.split(size), m.split(size), sigma.split(size), strict=True)
+        ]
+        return ((m * torch.cat(means) - x) / sigma**2).to(rows)
+
+    def _keys_as(self, device: torch.device, dtype: torch.dtype) -> Tensor:
+        if (device, dtype) not in self._converted:
+            self._converted[device, dtype] = self._keys.to(device, dtype)
+        return self._converted[device, dtype]
+
+    def _mean_by_attention(self, x: Tensor, m: Tensor, sigma: Tensor, dtype: torch.dtype) -> Tensor:
+        keys = self._keys_as(x.device, dtype)[None, None]
+        queries = (torch.cat([x, m], dim=1) * (m / sigma**2)).to(dtype)
+        queries = pad(queries, (0, keys.shape[-1] - queries.shape[1]))[None, None]
+        means = scaled_dot_product_attention(queries, keys, keys, scale=1.0)
+        return means[0, 0, :, : x.shape[1]].double()
+
+    def _mean_by_differences(self, x: Tensor, m: Tensor, sigma: Tensor) -> Tensor:
+        """Slow, for when inner products cancel even in float64, as with far-apart clusters."""
+        points = self._keys_as(x.device, torch.float64)[:, : x.shape[1]]
+        distances = torch.cdist(x / m, points, compute_mode="donot_use_mm_for_euclid_dist")
+        return (-0.5 * (distances * (m / sigma)) ** 2).softmax(dim=1) @ points
+
+    def extra_repr(self) -> str:
+        return f"{super().extra_repr()}, n={len(self.points)}"
+
+
+class GaussianScore(Score):
+    r"""The exact score for data :math:`N(\text{mean}, \text{cov})`, which may be singular.
+
+    `cov` is a D × D matrix, the D variances of a diagonal one, or one variance for all.
+
+    Attributes:
+        mean: The mean, flattened.
+        variances: Eigenvalues of the covariance, largest first.
+        axes: Their eigenvectors, as columns. Directions left out have no variance.
+
+    >>> GaussianScore([0.0, 0.0], 1.0, OU())([[1.0, -2.0]], 0.3).round(decimals=6).tolist()
+    [[-1.0, 2.0]]
+    """
+
+    def __init__(self, mean: Array, cov: Array, ou: OU) -> None:
+        centre, matrix = as_real("mean", mean).detach(), as_real("cov", cov).detach()
+        D = centre.numel()
+        if D == 0:
+            raise ValueError("mean is empty")
+        super().__init__(ou, centre.shape, centre)
+        if matrix.shape not in ((), (D,), (D, D)):
+            raise ValueError(
+                f"cov must be a number, or of shape ({D},) or ({D}, {D}) to match mean, "
+                f"got shape {tuple(matrix.shape)}"
+            )
+        rounding = 16 * D * torch.finfo(matrix.dtype).eps * matrix.abs().max().item()
+        self.mean = widen(centre).flatten().clone()
+        matrix = widen(matrix).to(self.mean.device)
+        matrix = matrix if matrix.ndim == 2 else matrix.expand(D).diag()
+        if (matrix - matrix.T).abs().max() > rounding:
+            raise ValueError("cov must be symmetric, but differs from its transpose")
+        variances, axes = torch.linalg.eigh(matrix)
+        if variances[0] < -rounding:
+            raise ValueError(
+                f"cov must be positive semi-definite, but has the eigenvalue {variances[0]:g}"
+            )
+        self.variances, self.axes = variances.flip(0).clamp(min=0), axes.flip(1)
+
+    @classmethod
+    def fit(cls, x: Array, ou: OU) -> Self:
+        """The Gaussian with the mean and covariance (divided by n) of the points `x`."""
+        points = as_points("x", x).detach()
+        rows = widen(points).reshape(len(points), -1)
+        score = cls.__new__(cls)
+        Score.__init__(score, ou, points.shape[1:], points)
+        score.mean = rows.mean(0)
+        rows = (rows - score.mean) / len(rows) ** 0.5
+        if not rows.any():
+            score.variances, score.axes = rows.new_zeros(1), torch.eye(rows.shape[1], 1).to(rows)
+            return score
+        # Decompose the smaller of the two Gram matrices.
+        wide = rows.shape[1] > len(rows)
+        variances, vectors = torch.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
+        kept = variances > 1e-14 * len(variances) * variances[-1]
+        score.variances, vectors = variances[kept].flip(0), vectors[:, kept].flip(1)
+        score.axes = rows.T @ vectors / score.variances.sqrt() if wide else vectors
+        return score
+
+    def evaluate(self, rows: Tensor, t: Tensor) -> Tensor:
+        x = widen(rows)
+        m, sigma = self.scales(t, x)
+        return self.assemble(*self.resolve(x, m, sigma), sigma).to(rows)
+
+    def resolve(self, x: Tensor, m: Tensor, sigma: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Noised points centred, their coordinates along the axes, and the score along each."""
+        centred = x - m * self.mean.to(x.device)
+        along = centred @ self.axes.to(x.device)
+        return centred, along, -along / (m**2 * self.variances.to(x.device) + sigma**2)
+
+    def assemble(self, centred: Tensor, along: Tensor, score: Tensor, sigma: Tensor) -> Tensor:
+        """The whole score from its part along the axes. Off them there is only noise."""
+        axes = self.axes.to(centred.device)
+        if axes.shape[1] == len(axes):
+            return score @ axes.T
+        return (score + along / sigma**2) @ axes.T - centred / sigma**2

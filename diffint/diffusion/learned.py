@@ -1,0 +1,135 @@
+"""Scores learned from data."""
+
+import torch
+from torch import Tensor
+
+from diffint.arguments import Array, as_points, count, generator
+from diffint.diffusion.exact import GaussianScore, widen
+from diffint.diffusion.grids import as_grid
+from diffint.diffusion.losses import Batches
+from diffint.diffusion.networks import CorrectedGaussian, NoisePredictor, PlainPredictor
+from diffint.diffusion.schedule import OU
+from diffint.diffusion.score import Score
+from diffint.diffusion.training import Checkpoint, Trainer
+
+NUMBERS_PER_BLOCK = 2**20
+POINTS_PER_BLOCK = 4096
+
+
+class LearnedScore(Score):
+    """A trained noise predictor as a score. :func:`train_score` makes these.
+
+    Attributes:
+        losses: The mean squared error in the noise at each training step.
+    """
+
+    def __init__(self, predictor: NoisePredictor, ou: OU, points: Tensor) -> None:
+        super().__init__(ou, points.shape[1:], points)
+        self.predictor, self.losses = predictor, torch.empty(0)
+
+    @property
+    def network(self) -> torch.nn.Module:
+        """The network inside. A :class:`ReLUNetwork` reports its ``L``, ``W`` and ``B``."""
+        return self.predictor.network
+
+    def training_points(self, rows: Tensor) -> Tensor:
+        """Clean points in the predictor's coordinates."""
+        return rows.float()
+
+    def evaluate(self, rows: Tensor, t: Tensor) -> Tensor:
+        x = rows.float()
+        m, sigma = (scale.expand(len(x), 1) for scale in self.scales(t, x))
+        size = min(POINTS_PER_BLOCK, max(1, NUMBERS_PER_BLOCK // x.shape[1]))
+        noise = map(self.predictor, x.split(size), m.split(size), sigma.split(size))
+        return (-torch.cat(list(noise)) / sigma).to(rows)
+
+    def __repr__(self) -> str:
+        return f"LearnedScore({self.extra_repr()}, steps={len(self.losses)}, {self.network!r})"
+
+
+class PrincipalScore(LearnedScore):
+    """Learned along the data's leading principal axes, and the fitted Gaussian's along the rest."""
+
+    def __init__(self, gaussian: GaussianScore, predictor: CorrectedGaussian, points: Tensor):
+        super().__init__(predictor, gaussian.ou, points)
+        self.gaussian, self.rank = gaussian, len(predictor.variances)
+
+    def training_points(self, rows: Tensor) -> Tensor:
+        centred = widen(rows) - self.gaussian.mean
+        return (centred @ self.gaussian.axes[:, : self.rank]).float().to(rows.device)
+
+    def evaluate(self, rows: Tensor, t: Tensor) -> Tensor:
+        x = widen(rows)
+        m, sigma = self.scales(t, x)
+        centred, along, score = self.gaussian.resolve(x, m, sigma)
+        leading = along[:, : self.rank].float().to(rows.device)
+        score = torch.cat([widen(super().evaluate(leading, t)), score[:, self.rank :]], dim=1)
+        return self.gaussian.assemble(centred, along, score, sigma).to(rows)
+
+
+def train_score(
+    x: Array,
+    ou: OU,
+    grid: Array,
+    steps: int = 2000,
+    *,
+    seed: int = 0,
+    loss: str = "denoising",
+    draws: int | None = None,
+    width: int = 256,
+    depth: int = 4,
+    precondition: bool = True,
+    rank: int = 384,
+    batch_size: int = 256,
+    learning_rate: float = 3e-3,
+    anneal: bool = True,
+    checkpoint: Checkpoint | None = None,
+) -> LearnedScore:
+    """Fit a ReLU network to the score of the points `x`, at the times ``grid[1:]``.
+
+    Args:
+        x: Training points. Training runs on their device, in float32.
+        ou: The forward process.
+        grid: Ascending forward times.
+        steps: Steps of Adam.
+        seed: Fixes the initial weights and every batch.
+        loss: ``"denoising"``, the paper's (7), with fresh noise at every step;
+            ``"monte-carlo"``, its (8), with `draws` fixed pairs of point and noise at each time;
+            or ``"ddpm"``, the error in the noise, with all times weighted alike.
+        draws: The m_i of (8).
+        width: Units in each hidden layer.
+        depth: The number of affine maps, L.
+        precondition: Let the network correct the score of the Gaussian fitted to `x`. A network
+            on its own fails on data that leaves many directions empty.
+        rank: With `precondition`, the network works along at most this many principal axes.
+            Along the others the score stays Gaussian.
+        batch_size: Points in a step.
+        learning_rate: Adam's peak rate.
+        anneal: Warm the rate up and then lower it to zero, instead of holding it fixed.
+        checkpoint: Where to save the state as training goes, and to resume from.
+
+    Raises:
+        ValueError: For a bad argument.
+        FloatingPointError: If training diverges.
+
+    >>> from diffint import partition
+    >>> grid = partition(T=5.0, delta0=1e-3, kappa=0.1)
+    >>> train_score([[-1.0], [1.0]], OU(), grid, steps=10).network.L
+    4
+    """
+    points, grid = as_points("x", x).detach(), as_grid(grid)
+    rows = points.reshape(len(points), -1)
+    hidden = [count("width", width)] * (count("depth", depth) - 1)
+    score: LearnedScore
+    if precondition:
+        gaussian = GaussianScore.fit(points, ou)
+        leading = gaussian.variances[: count("rank", rank)]
+        score = PrincipalScore(gaussian, CorrectedGaussian(leading, hidden, seed), points)
+    else:
+        score = LearnedScore(PlainPredictor(rows.shape[1], hidden, seed), ou, points)
+    score.to(points.device)
+
+    stream = generator(seed, points.device)
+    batches = Batches(score.training_points(rows), ou, grid, loss, draws, batch_size, stream)
+    score.losses = Trainer(score.predictor, batches).run(steps, learning_rate, anneal, checkpoint)
+    return score.requires_grad_(False)
