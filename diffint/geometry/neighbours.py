@@ -1,0 +1,84 @@
+"""Exact nearest neighbours in the Euclidean distance."""
+
+from typing import NamedTuple
+
+import torch
+from scipy.spatial import KDTree
+from torch import Tensor
+
+from diffint.arguments import Array, count
+from diffint.geometry.pairs import PRECISIONS, as_cloud, as_clouds, extent, lowest, pair_distances
+
+MAX_PAIRS = 10**12
+MAX_NEIGHBOURS = 10**8
+_TREE_DIMENSION = 8
+_SPARE_CANDIDATES = 4
+
+
+class Neighbours(NamedTuple):
+    """One row for each query, nearest first: float64 distances, and indices into the points."""
+
+    distances: Tensor
+    indices: Tensor
+
+
+def nearest_neighbours(queries: Array, points: Array | None = None, k: int = 1) -> Neighbours:
+    """The k nearest of `points` to each query, exact to the precision of the input.
+
+    Without `points`, each query's neighbours are the other queries. Copies, near-copies and data
+    far from the origin are safe, and memory grows with the input, not with the number of pairs.
+    Refuses more than 10^8 neighbours in all or, above 8 coordinates, more than 10^12 pairs.
+
+    >>> nearest_neighbours([0.0, 1.0, 3.0]).indices.flatten().tolist()
+    [1, 0, 1]
+    """
+    k = count("k", k)
+    if points is None:
+        x = y = as_cloud("queries", queries)
+    else:
+        x, y = as_clouds(("queries", "points"), queries, points)
+    wanted = k + (points is None)
+    if wanted > len(y):
+        raise ValueError(f"k must be at most {len(y) + k - wanted}, the points on offer, got {k}")
+    if len(x) * k > MAX_NEIGHBOURS:
+        raise ValueError(f"k = {k} for {len(x):,} queries is over {MAX_NEIGHBOURS:,} neighbours")
+    unit = extent(x, y) or 1.0
+    if x.shape[1] <= _TREE_DIMENSION:
+        found = KDTree(y.cpu().numpy(), leafsize=24).query(
+            x.cpu().numpy(), range(1, wanted + 1), workers=torch.get_num_threads()
+        )
+        distances, indices = (torch.from_numpy(part).to(x.device) for part in found)
+    else:
+        distances, indices = _scan(x, y, wanted, unit)
+    if points is not None:
+        return Neighbours(distances, indices)
+    itself = indices == torch.arange(len(x), device=x.device)[:, None]
+    itself[:, 0] |= ~itself.any(1)  # a point can be crowded out by its own copies
+    return Neighbours(distances[:, 1:], indices[~itself].view(-1, k))
+
+
+def _scan(x: Tensor, y: Tensor, k: int, unit: float) -> tuple[Tensor, Tensor]:
+    if len(x) * len(y) > MAX_PAIRS:
+        raise ValueError(
+            f"{len(x):,} queries against {len(y):,} points is over the limit of "
+            f"{MAX_PAIRS:.0e} pairs: pass a random subset"
+        )
+    distances = torch.empty((len(x), k), dtype=torch.float64, device=x.device)
+    indices = torch.empty_like(distances, dtype=torch.int64)
+    unsettled = torch.arange(len(x), device=x.device)
+    width = min(len(y), k + _SPARE_CANDIDATES)
+    for precision in PRECISIONS:
+        rest = x if len(unsettled) == len(x) else x[unsettled]
+        bounds, candidates = lowest(rest, y, width, precision, unit)
+        exact = pair_distances(x, y, unsettled, candidates)
+        nearest, order = exact.topk(k, largest=False)
+        distances[unsettled], indices[unsettled] = nearest, candidates.gather(1, order)
+        # A caller's TF32 or bfloat16 setting voids the bounds, and shows itself here.
+        if precision == torch.float32 and (bounds > (exact / unit) ** 2).any():
+            continue
+        # Every point left out is at least as far as the last bound. The margin settles ties.
+        farthest = (nearest[:, -1] / unit) ** 2 * (1 - 1e-10)
+        unsettled = unsettled[farthest > bounds[:, -1].clamp(min=0)]
+        if width == len(y) or not len(unsettled):
+            break
+    return distances, indices

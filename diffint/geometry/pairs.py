@@ -1,0 +1,158 @@
+"""Scan all pairs of two point sets in bounded memory.
+
+Inner products make the scan fast but lose digits on near-copies and on far clusters. So a scan
+only ever yields lower bounds: callers recompute the pairs they pick from differences, compare
+with the bound on the rest, and move to the next of `PRECISIONS` if that settles nothing.
+"""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from diffint.arguments import Array, as_rows
+
+# Inner products in float32, then in float64, then plain differences.
+PRECISIONS = (torch.float32, torch.float64, None)
+_GROUP = 16
+
+
+def as_cloud(name: str, points: Array, at_least: int = 1) -> Tensor:
+    """Points as rows, on a device that has float64 (Apple's MPS has none)."""
+    rows = as_rows(name, points, at_least)
+    return rows.cpu() if rows.is_mps else rows
+
+
+def as_clouds(names: tuple[str, str], first: Array, second: Array) -> tuple[Tensor, Tensor]:
+    """Two sets of points in one space, with one dtype, on the accelerator if either is."""
+    x, y = as_cloud(names[0], first), as_cloud(names[1], second)
+    if x.shape[1] != y.shape[1]:
+        raise ValueError(
+            f"{names[0]} and {names[1]} must have the same number of coordinates, "
+            f"got {x.shape[1]} and {y.shape[1]}"
+        )
+    device, dtype = y.device if x.is_cpu else x.device, torch.promote_types(x.dtype, y.dtype)
+    return x.to(device, dtype), y.to(device, dtype)
+
+
+def distinct(x: Tensor) -> tuple[Tensor, Tensor]:
+    """The index of one copy of each distinct row, and for every row its place in that index."""
+    # Sorting whole rows is slow, so sort only those that share a checksum with another.
+    bits = (x + 0.0).contiguous().view(torch.int32)  # adding zero turns -0.0 into 0.0
+    _, group, sizes = bits.sum(1, dtype=torch.int32).unique(return_inverse=True, return_counts=True)
+    label = torch.arange(len(x), device=x.device)
+    suspects = label[sizes[group] > 1]
+    if len(suspects):
+        _, same = x[suspects].unique(dim=0, return_inverse=True)
+        first = torch.full_like(same, len(x)).scatter_reduce(0, same, suspects, "amin")
+        label[suspects] = first[same]
+    return label.unique(return_inverse=True)
+
+
+def pair_distances(x: Tensor, y: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """‖x[rows] − y[columns]‖ from differences, in float64. `columns` holds a row for each row."""
+    result = torch.empty(columns.shape, dtype=torch.float64, device=x.device)
+    step = max(1, (2**18 if x.is_cpu else 2**25) // (columns.shape[1] * x.shape[1]))
+    for start in range(0, len(rows), step):
+        part = slice(start, start + step)
+        gaps = y.index_select(0, columns[part].flatten()).view(-1, columns.shape[1], x.shape[1])
+        gaps -= x[rows[part], None]
+        torch.linalg.vector_norm(gaps, dim=2, dtype=torch.float64, out=result[part])
+    return result
+
+
+def lowest(
+    x: Tensor,
+    y: Tensor,
+    k: int,
+    precision: torch.dtype | None,
+    unit: float = 1.0,
+    power: float = 2.0,
+    discount: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    """For each x_i, the k lowest of a lower bound on (‖x_i − y_j‖ / unit)^power − discount_j.
+
+    Returns those bounds, ascending and in float64, and their indices j.
+    """
+    width = math.ceil(len(y) / _GROUP) * _GROUP
+    # A block stays in the cache, unless the matrix product needs more rows to run at speed.
+    step = max(2**19 // width, min(x.shape[1], 512), 16) if x.is_cpu else len(x)
+    step = max(1, min(step, len(x), 2**25 // width))
+    dtype = precision or torch.float64
+    fill = _from_products(x, y, width, dtype, unit) if precision else _from_differences(y, unit)
+    buffer = torch.full((step, width), math.inf, dtype=dtype, device=x.device)
+    if discount is not None:
+        # Rounding up keeps the result a lower bound.
+        discount = (discount + 2 * torch.finfo(dtype).eps * discount.abs()).to(dtype)
+    bounds, indices = [], []
+    for rows in tqdm(x.split(step), "Comparing points", delay=5, leave=False):
+        block = buffer[: len(rows)]
+        fill(rows, block)
+        if power != 2:
+            block.clamp_(min=0).pow_(power / 2)
+        if discount is not None:
+            block[:, : len(y)] -= discount
+        block[:, len(y) :] = math.inf
+        values, where = _smallest(block, k)
+        bounds.append(values)
+        indices.append(where)
+    # Padding is picked only where a cost overflowed, and then any point serves as well.
+    return torch.cat(bounds).double(), torch.cat(indices).clamp_(max=len(y) - 1)
+
+
+def _from_products(
+    x: Tensor, y: Tensor, width: int, dtype: torch.dtype, unit: float
+) -> Callable[[Tensor, Tensor], object]:
+    """Squared distances less their worst rounding error, as one matrix product."""
+    D, info = x.shape[1], torch.finfo(dtype)
+    centre = y[:: max(1, len(y) // 64)].median(0).values  # an outlier would drag a mean away
+    shrink = 1 - (D + 8) * info.eps
+
+    def lift(points: Tensor, out: Tensor, norm_at: int) -> Tensor:
+        wide = points.to(torch.promote_types(points.dtype, dtype))
+        out[:, :D] = (wide - centre).div_(unit)
+        out[:, D:] = 1
+        out[:, norm_at] = shrink * out[:, :D].square().sum(1) - D * info.tiny
+        return out
+
+    right = torch.zeros((width, D + 2), dtype=dtype, device=x.device)
+    for points, out in zip(y.split(4096), right[: len(y)].split(4096), strict=True):
+        lift(points, out, D)[:, :D] *= -2
+
+    def fill(rows: Tensor, block: Tensor) -> object:
+        return torch.mm(lift(rows, right.new_empty(len(rows), D + 2), D + 1), right.T, out=block)
+
+    return fill
+
+
+def _from_differences(y: Tensor, unit: float) -> Callable[[Tensor, Tensor], object]:
+    points = y.double()
+
+    def fill(rows: Tensor, block: Tensor) -> object:
+        distances = torch.cdist(rows.double(), points, compute_mode="donot_use_mm_for_euclid_dist")
+        return torch.square(distances.div_(unit), out=block[:, : len(y)])
+
+    return fill
+
+
+def _smallest(block: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """`topk`, several times faster: the k smallest entries lie in the k groups of least minimum."""
+    rows, groups = len(block), block.shape[1] // _GROUP
+    if groups < 2 * k:
+        return block.topk(k, largest=False)
+    grouped = block.view(rows, _GROUP, groups)
+    best = grouped.amin(1).topk(k, largest=False, sorted=False).indices
+    members = grouped.gather(2, best[:, None].expand(rows, _GROUP, k))
+    values, where = members.view(rows, -1).topk(k, largest=False)
+    return values, where // k * groups + best.gather(1, where % k)
+
+
+def extent(x: Tensor, y: Tensor) -> float:
+    """The diagonal of the box that holds both sets: no distance is longer."""
+    high, low = torch.maximum(x.amax(0), y.amax(0)), torch.minimum(x.amin(0), y.amin(0))
+    diagonal = math.hypot(*(high - low).tolist())
+    if diagonal and not 1e-140 < diagonal < 1e140:
+        raise ValueError(f"the points span {diagonal:g}, too far from 1 to square: rescale them")
+    return diagonal

@@ -1,0 +1,222 @@
+"""Exact transport between weighted points, without ever holding the cost matrix.
+
+The network simplex runs on a few candidate edges for each point. Its dual potentials u and v then
+price every other edge, and those with cost − u − v < 0 join the candidates. The potentials also
+give a lower bound on the optimum, and the search ends only when the plan's cost meets it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+from torch import Tensor
+
+from diffint.geometry.pairs import PRECISIONS, extent, lowest, pair_distances
+
+# The relative gap between a plan's cost and the lower bound that counts as none.
+_TOLERANCE, _COARSE_TOLERANCE = 2e-10, 1e-4
+_MANY_ROWS = 0.3
+_PATIENCE = 8
+_OPTIMAL = 1  # POT's status code
+_MAX_EDGES = 8_000_000
+_FIRST_CANDIDATES, _LATER_CANDIDATES = 16, 8
+_COARSENING, _COARSEST = 6, 400
+
+
+class Flow(NamedTuple):
+    """`mass[k]` whole units travel the distance `length[k]` from `source[k]` to `target[k]`."""
+
+    source: np.ndarray
+    target: np.ndarray
+    mass: np.ndarray
+    length: np.ndarray
+
+
+def staircase(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Sources, targets and masses of the plan that pairs off the weights a and b in order."""
+    supplied, demanded = a.cumsum(), b.cumsum()
+    cuts = np.union1d(supplied, demanded)
+    return supplied.searchsorted(cuts), demanded.searchsorted(cuts), np.diff(cuts, prepend=0)
+
+
+def dense_flow(lengths: np.ndarray, costs: np.ndarray, a: np.ndarray, b: np.ndarray) -> Flow | None:
+    """The cheapest plan for a whole matrix of costs in [0, 1], or None if it is not proved so."""
+    from ot.lp.emd_wrap import emd_c  # slow to import
+
+    plan, cost, u, v, status = emd_c(a, b, costs, 2**62, 1)
+    u, v = u + v[0], v - v[0]
+    gap = cost - a @ (costs - v).min(1) - b @ v
+    if status != _OPTIMAL or gap + _rounding(a, u, b, v) > _TOLERANCE * cost:
+        return None
+    source, target = plan.nonzero()
+    return Flow(source, target, plan[source, target], lengths[source, target])
+
+
+def _rounding(a: np.ndarray, u: np.ndarray, b: np.ndarray, v: np.ndarray) -> float:
+    """How far rounding and underflow can move the lower bound a·u + b·v."""
+    return 3e-16 * (a @ np.abs(u) + b @ np.abs(v)) + 1e-200
+
+
+def optimal_flow(x: Tensor, y: Tensor, a: np.ndarray, b: np.ndarray, p: float) -> Flow:
+    """The cheapest plan between distinct points with whole-number weights of equal sum."""
+    if len(x) < len(y):
+        target, source, mass, length = optimal_flow(y, x, b, a, p)
+        return Flow(source, target, mass, length)
+    return _Search(x, y, a, b, p, extent(x, y) or 1.0).run(_TOLERANCE)
+
+
+class _Search:
+    """Costs are (distance / unit)^p. Edge (i, j) has the key i·m + j. x is the larger set."""
+
+    def __init__(self, x: Tensor, y: Tensor, a: np.ndarray, b: np.ndarray, p: float, unit: float):
+        self.x, self.y, self.a, self.b, self.p, self.unit = x, y, a, b, p, unit
+        self.n, self.m = len(x), len(y)
+        self.keys, self.lengths = np.empty(0, np.int64), np.empty(0)
+        self.u, self.v = np.zeros(self.n), np.zeros(self.m)
+        # For each row, a lower bound on cost − v over the edges that are not candidates.
+        self.floor = np.full(self.n, -math.inf)
+        self.level = 0
+
+    def run(self, tolerance: float) -> Flow:
+        flow = self.start()
+        idle, cost_at_rescale = 0, math.inf
+        while idle < _PATIENCE and len(self.keys) <= _MAX_EDGES:
+            flow = self.solve(flow)
+            if not flow.length.any():
+                return flow
+            cost, edges = flow.mass @ self.costs(flow.length), len(self.keys)
+            allowed = tolerance * cost
+            # With far clusters or a large p, the potentials dwarf the costs they must resolve.
+            if 2 * _rounding(self.a, self.u, self.b, self.v) > allowed:
+                if 2 * cost < cost_at_rescale:
+                    self.unit = flow.length.max()
+                    self.u[:], self.v[:], self.floor[:] = 0, 0, -math.inf
+                    cost_at_rescale = flow.mass @ self.costs(flow.length)
+                    continue
+                self.centre_clusters(cost)
+            margin = allowed / self.a.sum() / 4
+            self.scan_rows(np.flatnonzero(self.floor < self.u - margin), _LATER_CANDIDATES)
+            rows, _, reduced = self.reduced_costs()
+            slack = np.minimum.reduceat(reduced, rows.searchsorted(np.arange(self.n)))
+            # Lowering each u by its row's worst violation makes the potentials feasible.
+            feasible = self.u + np.minimum(slack, self.floor - self.u)
+            gap = cost - math.fsum(self.a * feasible) - math.fsum(self.b * self.v)
+            if gap + _rounding(self.a, self.u, self.b, self.v) <= allowed:
+                return flow
+            if slack.min() > -margin:  # no edge is to blame, so the bounds are too loose
+                self.level = min(self.level + 1, len(PRECISIONS) - 1)
+            elif np.mean(slack < -margin) > _MANY_ROWS:
+                self.scan_columns(_LATER_CANDIDATES)
+            idle = idle + 1 if len(self.keys) == edges else 0
+        raise RuntimeError(
+            f"no plan between {self.n:,} and {self.m:,} points could be proved optimal for "
+            f"p = {self.p:g}, within float64's precision and {_MAX_EDGES:,} candidate edges"
+        )
+
+    def start(self) -> Flow:
+        """Guess potentials from a coarser problem, and take the edges that they favour."""
+        if self.n > _COARSEST:
+            (x, a), (y, b) = self.coarsen(self.x, self.a), self.coarsen(self.y, self.b)
+            coarse = _Search(x, y, a, b, self.p, self.unit)
+            coarse.run(_COARSE_TOLERANCE)
+            if coarse.unit == self.unit:
+                self.v = self.scan(self.y, x, 1, coarse.u)[0][:, 0]
+        self.u = self.scan_rows(np.arange(self.n), _FIRST_CANDIDATES)
+        self.move(0, self.scan_columns(_FIRST_CANDIDATES // 2) - self.v)
+        source, target, mass = staircase(self.a, self.b)  # so that some plan exists
+        self.add(source * self.m + target)
+        return Flow(source, target, mass, self.lengths[self.places(source, target)])
+
+    def coarsen(self, points: Tensor, weights: np.ndarray) -> tuple[Tensor, np.ndarray]:
+        """Merge the points around evenly strided leaders, each group at its centre of mass."""
+        size = self.n // _COARSENING
+        if len(points) <= size:
+            return points, weights
+        leaders = points[torch.arange(size) * len(points) // size]
+        nearest = lowest(points, leaders, 1, torch.float32, self.unit)[1]
+        _, group = np.unique(nearest.cpu().numpy().ravel(), return_inverse=True)
+        merged = np.bincount(group, weights)
+        shares = csr_array((weights / merged[group], (group, np.arange(len(group)))))
+        return torch.from_numpy(shares @ points.cpu().numpy()).to(points), merged
+
+    def scan(
+        self, x: Tensor, y: Tensor, k: int, potential: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        discount = torch.from_numpy(potential).to(x.device)
+        found = lowest(x, y, min(k, len(y)), PRECISIONS[self.level], self.unit, self.p, discount)
+        return found[0].cpu().numpy(), found[1].cpu().numpy()
+
+    def scan_rows(self, rows: np.ndarray, k: int) -> np.ndarray:
+        """Add the k most promising edges of each of these rows; return their least cost − v."""
+        if not len(rows):
+            return np.empty(0)
+        bounds, columns = self.scan(self.x[rows], self.y, k, self.v)
+        self.floor[rows] = bounds[:, -1] if k < self.m else math.inf
+        self.add(rows[:, None] * self.m + columns)
+        return bounds[:, 0]
+
+    def scan_columns(self, k: int) -> np.ndarray:
+        bounds, rows = self.scan(self.y, self.x, k * self.n // self.m, self.u)
+        self.add(rows * self.m + np.arange(self.m)[:, None])
+        return bounds[:, 0]
+
+    def add(self, keys: np.ndarray) -> None:
+        keys = np.sort(keys, axis=None)
+        places = self.keys.searchsorted(keys)
+        new = (np.diff(keys, prepend=-1) > 0) & (np.append(self.keys, -1)[places] != keys)
+        rows, columns = (torch.from_numpy(i).to(self.x.device) for i in divmod(keys[new], self.m))
+        lengths = pair_distances(self.x, self.y, rows, columns[:, None]).cpu().numpy().ravel()
+        self.keys = np.insert(self.keys, places[new], keys[new])
+        self.lengths = np.insert(self.lengths, places[new], lengths)
+
+    def places(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        return self.keys.searchsorted(source * self.m + target)
+
+    def costs(self, lengths: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return (lengths / self.unit) ** self.p
+
+    def reduced_costs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        rows, columns = divmod(self.keys, self.m)
+        return rows, columns, self.costs(self.lengths) - self.u[rows] - self.v[columns]
+
+    def move(self, du: np.ndarray | float, dv: np.ndarray) -> None:
+        self.u, self.v, self.floor = self.u + du, self.v + dv, self.floor - dv.max()
+
+    def centre_clusters(self, cost: float) -> None:
+        """Groups that no usable edge joins have potentials of their own: centre each on zero."""
+        rows, columns = divmod(self.keys[self.costs(self.lengths) <= cost], self.m)
+        graph = csr_array((np.ones(len(rows)), (rows, self.n + columns)), (self.n + self.m,) * 2)
+        groups, label = connected_components(graph, directed=False)
+        totals = np.bincount(label[self.n :], self.v, groups)
+        shift = totals / np.bincount(label[self.n :], minlength=groups)
+        self.move(shift[label[: self.n]], -shift[label[self.n :]])
+
+    def solve(self, known: Flow) -> Flow:
+        """The best plan on the candidates.
+
+        The solver is given reduced costs. That starts it near the optimum, and lets each round
+        correct the rounding errors of the last.
+        """
+        from ot.lp.emd_wrap import emd_c_sparse  # slow to import
+
+        rows, columns, reduced = self.reduced_costs()
+        least = reduced.min()
+        reduced -= least
+        # Masses are whole, so an edge dearer than a whole known plan is of no use at any price.
+        ceiling = 2 * known.mass @ reduced[self.places(known.source, known.target)]
+        scale = max(min(ceiling, reduced.max()), 1e-300)
+        ends = rows.astype(np.uint64), columns.astype(np.uint64)
+        costs = np.minimum(reduced, scale) / scale
+        source, target, mass, _, du, dv, status = emd_c_sparse(
+            self.a, self.b, *ends, costs, 2**62, np.zeros(self.n), np.zeros(self.m)
+        )
+        if status != _OPTIMAL:
+            raise RuntimeError(f"the network simplex stopped with status {status}")
+        shift = np.median(dv)
+        self.move(scale * (du + shift) + least, scale * (dv - shift))
+        source, target = source.astype(np.int64), target.astype(np.int64)
+        return Flow(source, target, mass, self.lengths[self.places(source, target)])

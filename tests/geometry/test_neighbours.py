@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+from diffint.geometry import nearest_neighbours
+from diffint.geometry.pairs import distinct
+
+TRAPS = {
+    "plain": lambda x: x,
+    "shifted": lambda x: x + 1e6,
+    "tiny": lambda x: x * 1e-30,
+    "huge": lambda x: x * 1e30,
+    "ties": lambda x: (x > 0) * 1.0,
+    "copies": lambda x: x[np.arange(len(x)) % 7],
+    "near-copies": lambda x: x[np.arange(len(x)) % 7] + 1e-9 * x,
+    "far clusters": lambda x: x + 1e9 * (np.arange(len(x)) % 2)[:, None],
+    "outlier": lambda x: np.vstack([x[:-1], 1e25 * x[-1:]]),
+}
+
+
+@pytest.mark.parametrize("trap", TRAPS)
+@given(
+    n=st.integers(8, 400),
+    D=st.sampled_from([1, 3, 9, 40]),
+    k=st.integers(1, 4),
+    dtype=st.sampled_from([np.float32, np.float64]),
+    split=st.booleans(),
+)
+def test_equals_brute_force(trap, n, D, k, dtype, split):
+    points = TRAPS[trap](np.random.default_rng(n).normal(size=(n, D))).astype(dtype)
+    x, y = (points[: n // 3], points[n // 3 :]) if split else (points, None)
+    table = cdist(x, y) if split else cdist(x, x) + np.diag(np.full(n, np.inf))
+    distances, indices = (part.numpy() for part in nearest_neighbours(x, y, k))
+    tolerance = 2e-7 if dtype == np.float32 else 1e-10
+    np.testing.assert_allclose(distances, np.sort(table)[:, :k], rtol=tolerance)
+    np.testing.assert_allclose(distances, np.take_along_axis(table, indices, 1), rtol=tolerance)
+    assert all(len(set(row)) == k for row in indices)
+
+
+@pytest.mark.parametrize("shape", [(2,), (3, 8, 8)])
+def test_finds_the_image_that_was_copied(device, shape):
+    images = torch.rand(900, *shape, generator=torch.Generator().manual_seed(0)).to(device) + 100
+    found = nearest_neighbours(images[5::9], images, k=2)
+    assert found.indices.device == images.device
+    assert found.indices[:, 0].tolist() == list(range(5, 900, 9))
+    assert (found.distances[:, 0] == 0).all()
+    assert (found.distances[:, 1] > 0).all()
+
+
+def test_reduced_precision_set_by_the_caller_changes_nothing(device):
+    x = torch.randn(500, 3, generator=torch.Generator().manual_seed(0)).repeat(1, 20).to(device)
+    expected = nearest_neighbours(x, k=5)
+    torch.set_float32_matmul_precision("medium")
+    try:
+        with torch.autocast(device.type, torch.bfloat16):
+            found = nearest_neighbours(x, k=5)
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    assert torch.equal(found.indices, expected.indices)
+
+
+def test_distinct_rows_are_told_apart_despite_equal_checksums(device):
+    x = torch.tensor([[1.0, 2], [2, 1], [1, 2], [0, -0.0], [0, 0]], device=device)
+    kept, label = distinct(x)
+    assert kept.tolist() == [0, 1, 3]
+    assert label.tolist() == [0, 1, 0, 2, 2]
+
+
+def test_limits_are_refused():
+    with pytest.raises(ValueError, match="k must be at most 2"):
+        nearest_neighbours([0.0, 1.0, 2.0], k=3)
+    with pytest.raises(ValueError, match="neighbours"):
+        nearest_neighbours(torch.zeros(20_000), k=10_000)
+    with pytest.raises(ValueError, match="pass a random subset"):
+        nearest_neighbours(torch.zeros(1_000_001, 9))

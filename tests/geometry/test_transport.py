@@ -1,0 +1,148 @@
+import numpy as np
+import ot
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from diffint.geometry import simplex, transport_plan, wasserstein
+
+KINDS = ["gaussian", "ties", "repeated", "heavy", "clusters", "near-copies", "collinear", "apart"]
+
+
+def clouds(kind, n, m, D, seed):
+    rng = np.random.default_rng(seed)
+    points = rng.normal(size=(n + m, D))
+    if kind == "ties":
+        points = rng.integers(0, 4, points.shape).astype(float)
+    elif kind == "repeated":
+        points = points[rng.integers(0, (n + m) // 3 + 1, n + m)]
+    elif kind == "heavy":
+        points /= rng.normal(size=(n + m, 1))
+    elif kind == "clusters":
+        points[:, 0] += 1e4 * rng.integers(0, 3, n + m)
+    elif kind == "near-copies":
+        points[n:] = points[np.arange(m) % n] + 1e-2 * points[n:]
+    elif kind == "collinear":
+        points = points[:, :1] * points[0]
+    elif kind == "apart":
+        points[n:] = 3 * points[n:] + 10
+    return points[:n], points[n:]
+
+
+def dense(x, y, p):
+    costs = cdist(x, y) ** p
+    scale = costs.max() or 1.0
+    a, b = np.full(len(x), float(len(y))), np.full(len(y), float(len(x)))
+    cost, log = ot.emd2(a, b, costs / scale, numItermax=10**9, log=True)
+    assert log["result_code"] == 1
+    return (scale * cost / a.sum()) ** (1 / p)
+
+
+def check_plan(plan, x, y, p):
+    source, target, mass = (part.cpu().numpy() for part in (plan.source, plan.target, plan.mass))
+    assert mass.min() > 0
+    np.testing.assert_allclose(np.bincount(source, mass, len(x)), 1 / len(x))
+    np.testing.assert_allclose(np.bincount(target, mass, len(y)), 1 / len(y))
+    lengths = np.linalg.norm(x[source] - y[target], axis=1)
+    assert (mass @ lengths**p) ** (1 / p) == pytest.approx(plan.distance, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("least", "most"), [(1, 60), (401, 560)], ids=["matrix", "search"])
+@settings(max_examples=10)
+@given(data=st.data())
+def test_equals_the_dense_solver(kind, least, most, data):
+    n = data.draw(st.integers(least, most))
+    m = data.draw(st.just(n) | st.integers(least, most))
+    D, p = data.draw(st.sampled_from([2, 1, 3, 12])), data.draw(st.sampled_from([1, 2, 1.5]))
+    scale, shift = data.draw(st.sampled_from([(1, 0), (1e-8, 0), (1e8, 0), (1, 1e6)]))
+    x, y = (scale * z + shift for z in clouds(kind, n, m, D, data.draw(st.integers(0, 999))))
+    plan = transport_plan(x, y, p)
+    assert plan.distance == pytest.approx(dense(x, y, p), rel=1e-9, abs=0)
+    check_plan(plan, x, y, p)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("n", [1, 50, 600])
+def test_a_set_is_at_zero_from_itself(kind, n):
+    x = clouds(kind, n, 1, 3, 0)[0] + 1e6
+    assert wasserstein(x, x[::-1]) == 0
+    assert wasserstein(x, np.tile(x, (2, 1)), p=2) == 0
+
+
+@pytest.mark.parametrize(("n", "m"), [(20, 20), (20, 33), (300, 300), (300, 451)])
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize("apart", [1e7, 1e12])
+def test_balanced_far_clusters_are_solved_one_by_one(n, m, p, apart):
+    """The dense solver loses these, so the oracle is each cluster alone."""
+    (x1, y1), (x2, y2) = clouds("gaussian", n, m, 3, 1), clouds("gaussian", n, m, 3, 2)
+    x2, y2 = x2 + apart, y2 + apart
+    expected = ((dense(x1, y1, p) ** p + dense(x2, y2, p) ** p) / 2) ** (1 / p)
+    found = wasserstein(np.vstack([x1, x2]), np.vstack([y1, y2]), p)
+    assert found == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("n", [30, 500])
+def test_near_copies_keep_their_digits(n):
+    x, noise = clouds("gaussian", n, n, 20, 0)
+    y = x + 1e-11 * noise
+    expected = np.sqrt(((x - y) ** 2).sum(1).mean())
+    assert wasserstein(x, y[::-1], p=2) == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("n", [30, 450])
+@pytest.mark.parametrize("p", [8, 60, 400])
+def test_large_p_equals_an_assignment(n, p):
+    x, y = clouds("gaussian", n, n, 2, 3)
+    found = wasserstein(x, y, p)
+    with np.errstate(over="ignore"):
+        costs = np.minimum((cdist(x, y) / found) ** p, 1e9)
+    assert costs[linear_sum_assignment(costs)].mean() ** (1 / p) == pytest.approx(1, rel=1e-9)
+
+
+def test_a_translate_is_at_the_length_of_the_shift():
+    x = clouds("gaussian", 1500, 1, 2, 0)[0]
+    for p in (1, 2):
+        assert wasserstein(x, x[::-1] + np.array([3.0, 4.0]), p) == pytest.approx(5, rel=1e-9)
+
+
+def test_a_line_is_sorted_at_any_size():
+    x, y = clouds("heavy", 200_000, 70_001, 1, 0)
+    expected = ot.wasserstein_1d(x[:, 0], y[:, 0], p=1)
+    assert wasserstein(x[:, 0], y[:, 0]) == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize(("n", "m"), [(40, 40), (40, 25), (200, 1600)])
+def test_images_on_any_device_are_left_as_they_were(device, n, m):
+    x, y = (torch.tensor(z, device=device).float() for z in clouds("repeated", n, m, 12, 0))
+    before = x.clone()
+    plan = transport_plan(x.view(n, 3, 2, 2).requires_grad_(), y.view(m, 3, 2, 2))
+    assert plan.distance == pytest.approx(dense(x.cpu(), y.cpu(), 1), rel=1e-6)
+    assert plan.mass.device == x.device
+    assert torch.equal(x, before)
+
+
+def test_an_unproved_plan_is_never_returned(monkeypatch):
+    monkeypatch.setattr(simplex, "_TOLERANCE", 1e-18)
+    with pytest.raises(RuntimeError, match="proved optimal"):
+        wasserstein(*clouds("gaussian", 30, 41, 2, 0))
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "p", "message"),
+    [
+        ([[0.0, 1.0]], [[0.0]], 1, "same number of coordinates"),
+        ([0.0], [1.0], 0.5, "p must be at least 1"),
+        ([0.0], [1.0], np.inf, "p must be a finite"),
+        ([np.nan], [1.0], 1, "x must be finite"),
+        ([0.0], [], 1, "y must hold"),
+        ([[0.0, 0.0]], [[1e200, 0.0]], 1, "rescale"),
+        (np.arange(100_002.0).reshape(-1, 2), np.eye(9, 2), 1, "at most 50,000"),
+    ],
+)
+def test_bad_input_is_named(x, y, p, message):
+    with pytest.raises(ValueError, match=message):
+        wasserstein(x, y, p)
