@@ -138,19 +138,26 @@ class GaussianScore(Score):
         """The Gaussian with the mean and covariance (divided by n) of the points `x`."""
         points = as_points("x", x).detach()
         rows = widen(points).reshape(len(points), -1)
-        score = cls.__new__(cls)
-        Score.__init__(score, ou, points.shape[1:], points)
-        score.mean = rows.mean(0)
-        rows = (rows - score.mean) / len(rows) ** 0.5
+        mean = rows.mean(0)
+        rows = (rows - mean) / len(rows) ** 0.5
         if not rows.any():
-            score.variances, score.axes = rows.new_zeros(1), torch.eye(rows.shape[1], 1).to(rows)
-            return score
+            axis = torch.eye(rows.shape[1], 1).to(rows)
+            return cls.from_axes(mean, rows.new_zeros(1), axis, ou, points)
         # Decompose the smaller of the two Gram matrices.
         wide = rows.shape[1] > len(rows)
         variances, vectors = torch.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
         kept = variances > 1e-14 * len(variances) * variances[-1]
-        score.variances, vectors = variances[kept].flip(0), vectors[:, kept].flip(1)
-        score.axes = rows.T @ vectors / score.variances.sqrt() if wide else vectors
+        variances, vectors = variances[kept].flip(0), vectors[:, kept].flip(1)
+        axes = rows.T @ vectors / variances.sqrt() if wide else vectors
+        return cls.from_axes(mean, variances, axes, ou, points)
+
+    @classmethod
+    def from_axes(cls, mean: Tensor, variances: Tensor, axes: Tensor, ou: OU, like: Tensor) -> Self:
+        """The score with these attributes, for points shaped and placed like those of `like`."""
+        score = cls.__new__(cls)
+        Score.__init__(score, ou, like.shape[1:], like)
+        parts = (part.to(widen(score.like)) for part in (mean, variances, axes))
+        score.mean, score.variances, score.axes = parts
         return score
 
     def evaluate(self, rows: Tensor, t: Tensor) -> Tensor:

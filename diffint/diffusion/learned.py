@@ -1,5 +1,7 @@
 """Scores learned from data."""
 
+from typing import Self
+
 import torch
 from torch import Tensor
 
@@ -36,11 +38,36 @@ class LearnedScore(Score):
         """Clean points in the predictor's coordinates."""
         return rows.float()
 
+    def fit(
+        self,
+        points: Tensor,
+        grid: Tensor,
+        steps: int,
+        *,
+        seed: int,
+        loss: str,
+        draws: int | None,
+        batch_size: int,
+        learning_rate: float,
+        anneal: bool,
+        checkpoint: Checkpoint | None = None,
+    ) -> Self:
+        """Train in place, on the device of `points`. :func:`train_score` explains the options."""
+        self.to(points.device).requires_grad_(True)
+        clean = self.training_points(points.reshape(len(points), -1))
+        stream = generator(seed, points.device)
+        trainer = Trainer(
+            self.predictor, Batches(clean, self.ou, grid, loss, draws, batch_size, stream)
+        )
+        self.losses = trainer.run(steps, learning_rate, anneal, checkpoint)
+        self.zero_grad()
+        return self.requires_grad_(False)
+
     def evaluate(self, rows: Tensor, t: Tensor) -> Tensor:
         x = rows.float()
-        m, sigma = (scale.expand(len(x), 1) for scale in self.scales(t, x))
+        t, m, sigma = (column.expand(len(x), 1) for column in (t.to(x), *self.scales(t, x)))
         size = min(POINTS_PER_BLOCK, max(1, NUMBERS_PER_BLOCK // x.shape[1]))
-        noise = map(self.predictor, x.split(size), m.split(size), sigma.split(size))
+        noise = map(self.predictor, *(part.split(size) for part in (x, t, m, sigma)))
         return (-torch.cat(list(noise)) / sigma).to(rows)
 
     def __repr__(self) -> str:
@@ -67,6 +94,23 @@ class PrincipalScore(LearnedScore):
         return self.gaussian.assemble(centred, along, score, sigma).to(rows)
 
 
+def relu_score(
+    like: Tensor,
+    ou: OU,
+    gaussian: GaussianScore | None,
+    width: int,
+    depth: int,
+    rank: int,
+    seed: int,
+) -> LearnedScore:
+    """An untrained ReLU network for points like those of `like`, correcting `gaussian` if given."""
+    hidden = [count("width", width)] * (count("depth", depth) - 1)
+    if gaussian is None:
+        return LearnedScore(PlainPredictor(like[0].numel(), hidden, seed), ou, like)
+    leading = gaussian.variances[: count("rank", rank)]
+    return PrincipalScore(gaussian, CorrectedGaussian(leading, hidden, seed), like)
+
+
 def train_score(
     x: Array,
     ou: OU,
@@ -83,7 +127,6 @@ def train_score(
     batch_size: int = 256,
     learning_rate: float = 3e-3,
     anneal: bool = True,
-    checkpoint: Checkpoint | None = None,
 ) -> LearnedScore:
     """Fit a ReLU network to the score of the points `x`, at the times ``grid[1:]``.
 
@@ -106,7 +149,6 @@ def train_score(
         batch_size: Points in a step.
         learning_rate: Adam's peak rate.
         anneal: Warm the rate up and then lower it to zero, instead of holding it fixed.
-        checkpoint: Where to save the state as training goes, and to resume from.
 
     Raises:
         ValueError: For a bad argument.
@@ -118,18 +160,15 @@ def train_score(
     4
     """
     points, grid = as_points("x", x).detach(), as_grid(grid)
-    rows = points.reshape(len(points), -1)
-    hidden = [count("width", width)] * (count("depth", depth) - 1)
-    score: LearnedScore
-    if precondition:
-        gaussian = GaussianScore.fit(points, ou)
-        leading = gaussian.variances[: count("rank", rank)]
-        score = PrincipalScore(gaussian, CorrectedGaussian(leading, hidden, seed), points)
-    else:
-        score = LearnedScore(PlainPredictor(rows.shape[1], hidden, seed), ou, points)
-    score.to(points.device)
-
-    stream = generator(seed, points.device)
-    batches = Batches(score.training_points(rows), ou, grid, loss, draws, batch_size, stream)
-    score.losses = Trainer(score.predictor, batches).run(steps, learning_rate, anneal, checkpoint)
-    return score.requires_grad_(False)
+    gaussian = GaussianScore.fit(points, ou) if precondition else None
+    return relu_score(points, ou, gaussian, width, depth, rank, seed).fit(
+        points,
+        grid,
+        steps,
+        seed=seed,
+        loss=loss,
+        draws=draws,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        anneal=anneal,
+    )

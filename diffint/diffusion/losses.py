@@ -38,7 +38,7 @@ class Batches:
             )
         self.points, self.size, self.stream = points, count("batch_size", size), stream
         m, sigma = ou.mean_scale(grid[1:]), ou.noise_scale(grid[1:])
-        self.scales = torch.stack([m, sigma], dim=1).to(points)
+        self.scales = torch.stack([grid[1:], m, sigma], dim=1).to(points)
         # (7) and (8) weight the score's error by h_j, and so the noise's by h_j/σ_j².
         weights = torch.ones_like(sigma) if loss == "ddpm" else grid.diff() / sigma**2
         self.weights = (weights / weights.sum()).to(points)
@@ -54,7 +54,7 @@ class Batches:
             self.fixed = self._integers(len(points), shape), self._noise(*shape)
 
     def round(self) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """Batches of clean points, their (m_t, σ_t) and their noise."""
+        """Batches of clean points, their (t, m_t, σ_t) and their noise."""
         order = self._shuffled_epochs()
         nodes = torch.multinomial(self.weights, order.numel(), True, generator=self.stream)
         for rows, node in zip(order, nodes.reshape(order.shape), strict=True):

@@ -72,11 +72,11 @@ def level_features(m: Tensor, sigma: Tensor, scale: float) -> Tensor:
 
 
 class NoisePredictor(nn.Module):
-    """Maps (n, D) noised points, with columns of m_t and σ_t, to the noise that was added."""
+    """Maps (n, D) noised points, with columns of t, m_t and σ_t, to the noise that was added."""
 
     network: nn.Module
 
-    def forward(self, x: Tensor, m: Tensor, sigma: Tensor) -> Tensor:
+    def forward(self, x: Tensor, t: Tensor, m: Tensor, sigma: Tensor) -> Tensor:
         raise NotImplementedError
 
 
@@ -87,7 +87,7 @@ class PlainPredictor(NoisePredictor):
         super().__init__()
         self.network = ReLUNetwork([D + LEVEL_FEATURES, *hidden, D], seed)
 
-    def forward(self, x: Tensor, m: Tensor, sigma: Tensor) -> Tensor:
+    def forward(self, x: Tensor, t: Tensor, m: Tensor, sigma: Tensor) -> Tensor:
         return self.network(torch.cat([x, level_features(m, sigma, 1.0)], dim=1))
 
 
@@ -109,7 +109,7 @@ class CorrectedGaussian(NoisePredictor):
         for parameter in network.layers[-1].parameters():
             nn.init.zeros_(parameter)
 
-    def forward(self, x: Tensor, m: Tensor, sigma: Tensor) -> Tensor:
+    def forward(self, x: Tensor, t: Tensor, m: Tensor, sigma: Tensor) -> Tensor:
         signal = m**2 * self.variances
         variance = signal + sigma**2
         inputs = [

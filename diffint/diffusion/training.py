@@ -23,7 +23,7 @@ class Checkpoint(Protocol):
     def load(self) -> Snapshot | None:
         """The latest state, if there is one."""
 
-    def offer(self, snapshot: Callable[[], Snapshot], last: bool) -> None:
+    def offer(self, snapshot: Callable[[], Snapshot]) -> None:
         """Called whenever the state could be saved."""
 
 
@@ -41,10 +41,10 @@ class Trainer:
         self.step = Replay(self._step)
 
     def _step(self, clean: Tensor, scales: Tensor, noise: Tensor) -> Tensor:
-        m, sigma = scales[:, :1], scales[:, 1:]
+        t, m, sigma = scales.split(1, dim=1)
         self.optimiser.zero_grad()
         loss = torch.nn.functional.mse_loss(
-            self.predictor(m * clean + sigma * noise, m, sigma), noise
+            self.predictor(m * clean + sigma * noise, t, m, sigma), noise
         )
         loss.backward()
         self.optimiser.step()
@@ -72,7 +72,7 @@ class Trainer:
                         f"lower learning_rate from {peak:g}"
                     )
                 if checkpoint:
-                    checkpoint.offer(self.snapshot, last=len(self.losses) == steps)
+                    checkpoint.offer(self.snapshot)
         return self.losses
 
     def snapshot(self) -> Snapshot:

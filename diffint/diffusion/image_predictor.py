@@ -1,0 +1,68 @@
+"""The UNet as a noise predictor, in the precision that the hardware does well."""
+
+from collections.abc import Collection, Sequence
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from diffint.diffusion.exact import GaussianScore
+from diffint.diffusion.networks import NoisePredictor
+from diffint.diffusion.unet import UNet
+
+
+@cache
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Whether the device has bfloat16 units. Without them it is emulated, and slower."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    wide_vectors = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return wide_vectors and torch.cpu._is_avx512_bf16_supported()
+
+
+class ImagePredictor(NoisePredictor):
+    """A UNet that predicts the noise in images of `shape`, or corrects `gaussian`'s prediction.
+
+    With a Gaussian, the UNet also sees that Gaussian's denoised image, and its output is scaled
+    along each principal axis as in :class:`CorrectedGaussian`.
+    """
+
+    mean: Tensor
+    variances: Tensor
+    axes: Tensor
+
+    def __init__(
+        self,
+        shape: Sequence[int],
+        gaussian: GaussianScore | None,
+        widths: Sequence[int],
+        attention: Collection[int],
+        blocks: int,
+        seed: int,
+    ) -> None:
+        super().__init__()
+        if len(shape) != 3:
+            raise ValueError(f"a UNet needs images of shape (C, H, W), got {tuple(shape)}")
+        self.shape, self.corrects = tuple(shape), gaussian is not None
+        inputs = shape[0] * (2 if self.corrects else 1)
+        self.network = UNet(inputs, shape[0], widths, attention, blocks, seed)
+        if gaussian is not None:
+            for name in ("mean", "variances", "axes"):
+                self.register_buffer(name, getattr(gaussian, name).float(), persistent=False)
+
+    def forward(self, x: Tensor, t: Tensor, m: Tensor, sigma: Tensor) -> Tensor:
+        if not self.corrects:
+            return self._unet([x], t)
+        signal = m**2 * self.variances
+        share = signal / (signal + sigma**2)
+        along = (x - m * self.mean) @ self.axes
+        denoised = m * self.mean + (share * along) @ self.axes.T
+        correction = share.sqrt() * (self._unet([x, denoised], t) @ self.axes)
+        return (x - denoised) / sigma + correction @ self.axes.T
+
+    def _unet(self, inputs: list[Tensor], t: Tensor) -> Tensor:
+        images = torch.cat([rows.unflatten(1, self.shape) for rows in inputs], dim=1)
+        device = images.device
+        # A CUDA graph cannot use autocast's cache of converted weights.
+        with torch.autocast(device.type, torch.bfloat16, has_fast_bfloat16(device), False):
+            return self.network(images, 1000 * t - 1).flatten(1).float()

@@ -1,0 +1,1 @@
+"""Sweeps of diffusion models over data of known dimension."""

@@ -1,0 +1,126 @@
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import diffint as di
+from diffint.diffusion import CustomScore
+
+OU = di.OU()
+
+
+def normal(*shape, seed=0):
+    return torch.from_numpy(np.random.default_rng(seed).normal(size=shape))
+
+
+def autograd_score(data, x, t):
+    x = x.double().clone().requires_grad_()
+    gaps = (x[:, None] - math.exp(-t) * data.double()).square().sum(2)
+    return torch.autograd.grad((gaps / (2 * math.expm1(-2 * t))).logsumexp(1).sum(), x)[0]
+
+
+def worst_error(found, expected):
+    return ((found - expected).norm(dim=1) / expected.norm(dim=1)).max().item()
+
+
+@given(st.integers(1, 40), st.integers(1, 9), st.floats(-6, 1), st.integers(0, 1000))
+def test_empirical_score_is_the_gradient_of_the_log_density(n, D, log_t, seed):
+    data, x, t = normal(n, D, seed=seed), normal(7, D, seed=seed + 1), 10**log_t
+    assert worst_error(di.EmpiricalScore(data, OU)(x, t), autograd_score(data, x, t)) < 1e-7
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("t", [1e-6, 1e-3, 0.1, 3.0])
+@pytest.mark.parametrize("D", [2, 64, 2352])
+@pytest.mark.parametrize(("shift", "gap"), [(0, 0), (1e4, 0), (0, 1e3), (0, 1e7)])
+def test_empirical_score_survives_hard_cases(dtype, t, D, shift, gap, device):
+    # Twins a noise scale apart keep two weights in play, so that errors in the logits show.
+    base = normal(20, D) + shift + gap * (torch.arange(20) % 2)[:, None]
+    twins = base + normal(20, D, seed=1) * OU.noise_scale(t) / D**0.5
+    data = torch.cat([base, twins]).to(device, dtype)
+    x = OU.noise(data[:10], t, seed=2)
+    found = di.EmpiricalScore(data, OU)(x, t)
+    assert (found.dtype, found.device) == (dtype, x.device)
+    tolerance = 1e-3 if dtype == torch.float32 else 1e-5
+    assert worst_error(found, autograd_score(data, x, t)) < tolerance
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's peak memory")
+def test_memory_does_not_grow_with_queries_times_points():
+    # The 30,000² pairs would take 3.6 GB.
+    program = """if True:
+        import pathlib, re, torch, diffint as di
+        peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+        x = torch.rand(30_000, 3)
+        score = di.EmpiricalScore(x, di.OU())
+        before = peak()
+        score(x, 0.5)
+        print(peak() - before)"""
+    assert int(subprocess.check_output([sys.executable, "-c", program])) < 200_000
+
+
+@pytest.mark.parametrize("rank", [1, 4])
+def test_gaussian_score_matches_torchs_density(rank, device):
+    factor, mean = normal(4, rank).to(device), normal(4, seed=1).to(device)
+    cov, m = factor @ factor.T, math.exp(-0.3)
+    x = normal(9, 4, seed=2).to(device).requires_grad_()
+    noised = m**2 * cov + (1 - m**2) * torch.eye(4).to(cov)
+    density = torch.distributions.MultivariateNormal(m * mean, noised).log_prob(x)
+    expected = torch.autograd.grad(density.sum(), x)[0]
+    torch.testing.assert_close(di.GaussianScore(mean, cov, OU)(x, 0.3), expected)
+
+
+@pytest.mark.parametrize("n", [1, 3, 50])
+def test_fitted_gaussian_has_the_sample_moments(n, device):
+    data, x = normal(n, 6).to(device) + 5, normal(4, 6, seed=1).to(device)
+    expected = di.GaussianScore(data.mean(0), data.T.cov(correction=0), OU)(x, 0.01)
+    torch.testing.assert_close(di.GaussianScore.fit(data, OU)(x, 0.01), expected)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda data: di.EmpiricalScore(data, OU),
+        lambda data: di.GaussianScore.fit(data, OU),
+        lambda data: di.train_score(data, OU, [0.01, 1.0], steps=5, width=8),
+        lambda data: CustomScore(lambda x, t: -x * t, OU, data.shape[1:]),
+    ],
+)
+def test_every_score_takes_images_a_time_per_point_and_any_device(make, device):
+    data, times = normal(6, 2, 3, 3), [0.01, 0.5, 2.0]
+    score = make(data)
+    apart = torch.cat([score(data[i : i + 1].numpy(), t) for i, t in enumerate(times)])
+    together = score.to(device)(data[:3].to(device), times)
+    torch.testing.assert_close(together.cpu(), apart, rtol=1e-4, atol=1e-4)
+
+
+def test_denoise_is_the_posterior_mean():
+    x, t = normal(5, 1), 0.4
+    expected = torch.tanh(OU.mean_scale(t) * x / OU.noise_scale(t) ** 2)
+    torch.testing.assert_close(di.EmpiricalScore([[-1.0], [1.0]], OU).denoise(x, t), expected)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: di.EmpiricalScore(np.zeros((0, 2)), OU), "empty"),
+        (lambda: di.EmpiricalScore([[math.inf]], OU), "finite"),
+        (lambda: di.EmpiricalScore([[1.0]], 1.0), "ou must"),
+        (lambda: di.EmpiricalScore([[1.0]], OU)([[0.0]], 0.0), "t must be above 0"),
+        (lambda: di.EmpiricalScore([[1.0]], OU)([[0.0]], -1.0), "t must be above 0"),
+        (lambda: di.EmpiricalScore([[1.0]], OU)([[0.0]], math.nan), "t must be finite"),
+        (lambda: di.EmpiricalScore([[1.0]], OU)([[0.0, 1.0]], 1.0), r"shape \(1,\)"),
+        (lambda: di.GaussianScore([0, 0], np.eye(3), OU), "to match mean"),
+        (lambda: di.GaussianScore([0, 0], [[1, 2], [2, 1]], OU), "semi-definite"),
+        (lambda: di.GaussianScore([0, 0], [[1, 0.5], [0, 1]], OU), "symmetric"),
+        (lambda: CustomScore(lambda x, t: x[:, 0], OU, [2])([[0, 1]], 1), "shape of x"),
+    ],
+)
+def test_bad_arguments_name_their_cause(call, cause):
+    with pytest.raises(ValueError, match=cause):
+        call()
