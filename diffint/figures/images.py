@@ -7,6 +7,7 @@ import numpy as np
 
 from diffint.arguments import Array, count
 from diffint.figures.layers import as_floats
+from diffint.figures.ticks import write_labels
 
 ROUNDING = 1e-3
 
@@ -37,10 +38,10 @@ class Images:
             )
         self.title = str(title)
         self.pixels = np.rint(255 * stack.clip(0, 1)).astype(np.uint8).transpose(0, 2, 3, 1)
-        self.row_labels = [str(label) for label in rows]
+        self.row_labels = write_labels("rows", rows)
         self.column_labels: list[str] = []
         if isinstance(columns, Iterable):
-            self.column_labels = [str(label) for label in columns]
+            self.column_labels = write_labels("columns", columns)
             columns = len(self.column_labels)
         elif columns is None and self.row_labels:
             columns = math.ceil(len(stack) / len(self.row_labels))

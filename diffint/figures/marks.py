@@ -10,7 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from diffint.arguments import Array, count, positive
-from diffint.figures.layers import Floats, Layer, Style, as_floats, to_host
+from diffint.figures.layers import Floats, Layer, Style, as_floats
+from diffint.figures.ticks import write_labels
 
 ACROSS = np.array([[-np.inf, np.inf]])
 
@@ -204,7 +205,7 @@ class Bars(Mark):
         label: str | None = None,
         color: str | None = None,
     ) -> None:
-        self.categories = tuple(str(name) for name in to_host(list(categories)))
+        self.categories = tuple(write_labels("categories", categories))
         tops = as_floats("heights", heights, 1)
         if len(tops) != len(self.categories) or len(tops) == 0:
             raise ValueError(

@@ -1,6 +1,7 @@
 """Paints settled panels with matplotlib, without pyplot or any global setting."""
 
 import textwrap
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
@@ -23,6 +24,7 @@ DASHES = (0, (3.5, 2.5))
 MOST_OUTLINED = 1_500
 TEXT: dict[str, Any] = {"color": INK, "fontsize": 9, "parse_math": False, "usetex": False}
 CHARACTERS_PER_INCH = 13
+LONGEST_TICK = 20
 
 
 def paint(axes: Axes, panel: Chart | Images, inches: float) -> None:
@@ -74,7 +76,8 @@ def _key(layer: Layer) -> Artist:
 
 def _paint_axes(axes: Axes, chart: Chart, inches: float) -> None:
     for side, axis in ((axes.xaxis, chart.x), (axes.yaxis, chart.y)):
-        side.set_ticks([tick[0] for tick in axis.ticks], [tick[1] for tick in axis.ticks], **TEXT)
+        labels = _wrapped(tick[1] for tick in axis.ticks)
+        side.set_ticks([tick[0] for tick in axis.ticks], labels, **TEXT)
         side.set_label_text(axis.label, **TEXT).set(fontsize=9.75)
     _slant_if_crowded(axes, [tick[1] for tick in chart.x.ticks], inches)
     axes.grid(visible=True, color=INK, alpha=0.1, linewidth=0.75)
@@ -82,6 +85,10 @@ def _paint_axes(axes: Axes, chart: Chart, inches: float) -> None:
     axes.spines[["left", "bottom"]].set(visible=True, color=INK, alpha=0.45, linewidth=0.75)
     if chart.aspect:
         axes.set_box_aspect(chart.aspect)
+
+
+def _wrapped(labels: Iterable[str]) -> list[str]:
+    return [textwrap.fill(label, LONGEST_TICK) for label in labels]
 
 
 def _slant_if_crowded(axes: Axes, labels: list[str], inches: float) -> None:
@@ -144,5 +151,6 @@ def _paint_images(axes: Axes, grid: Images, inches: float) -> None:
         (axes.xaxis, grid.column_labels, width),
         (axes.yaxis, grid.row_labels, height),
     ):
-        side.set_ticks(np.arange(len(labels)) * (length + gap) + (length - 1) / 2, labels, **TEXT)
+        middles = np.arange(len(labels)) * (length + gap) + (length - 1) / 2
+        side.set_ticks(middles, _wrapped(labels), **TEXT)
     _slant_if_crowded(axes, grid.column_labels, inches)

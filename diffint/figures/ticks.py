@@ -1,10 +1,12 @@
 """Where an axis is marked, and how numbers are written."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
+
+from diffint.figures.layers import to_host
 
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 # Counts and lengths that fit the narrowest panel.
@@ -19,6 +21,16 @@ def write_numbers(values: Sequence[float], digits: int = 3) -> list[str]:
         if len(set(labels)) == len(set(values)):
             break
     return labels
+
+
+def write_labels(name: str, values: Iterable[object]) -> list[str]:
+    """Names as they are, and numbers rounded for reading."""
+    if isinstance(values, str):
+        raise ValueError(f"{name} must be a list of labels, got the single string {values!r}")
+    plain = [np.asarray(to_host(value)).tolist() for value in values]
+    if all(type(value) in (int, float) for value in plain):
+        return write_numbers(plain)
+    return [str(value) for value in plain]
 
 
 def linear_ticks(low: float, high: float) -> tuple[list[float], list[str]]:

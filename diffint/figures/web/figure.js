@@ -42,17 +42,17 @@ function watchSurroundings(node, repaint) {
     width = node.clientWidth;
   });
   size.observe(node);
-  // JupyterLab loads a theme's style sheet after announcing it, so watch the ink itself.
-  node.addEventListener("transitionend", (event) => event.target === node && repaint());
+  // See figure.css. The book changes theme in view; JupyterLab hides the page while it does.
+  for (const type of ["transitionend", "animationend"]) {
+    node.addEventListener(type, (event) => event.target === node && repaint());
+  }
   return () => size.disconnect();
 }
 
-export async function mount(host, spec, start, onMove = () => {}) {
+// A caller that passes `onMove` keeps the sliders' state, and answers by calling `show`.
+export async function mount(host, spec, start, onMove) {
   const { columns, frame } = await unpack(spec.packed);
-  const controls = buildControls(spec.sliders, (moved) => {
-    show(moved);
-    onMove(moved);
-  });
+  const controls = buildControls(spec.sliders, onMove ?? show);
   const panels = frame(0).panels.map(buildPanel);
   const grid = element("div", { class: "diffint-panels" }, ...panels.map(({ root }) => root));
   grid.style.setProperty("--columns", columns);
