@@ -16,7 +16,9 @@ _HOMES = {
     "wasserstein": "geometry",
     "intrinsic_dimension": "geometry",
     "wasserstein_dimension": "geometry",
-    "frechet_distance": "experiment.metrics",
+    "frechet_distance": "experiment",
+    "prescribe": "theory",
+    "load": "loading",
     "Explorer": "figures",
 }
 __all__ = list(_HOMES)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad, scaled_dot_product_attention
 
-from diffint.arguments import Array, as_points, as_real
+from diffint.arguments import Array, Seed, as_points, as_real, count, generator
 from diffint.diffusion.schedule import OU
 from diffint.diffusion.score import Score
 
@@ -164,6 +164,13 @@ class GaussianScore(Score):
         x = widen(rows)
         m, sigma = self.scales(t, x)
         return self.assemble(*self.resolve(x, m, sigma), sigma).to(rows)
+
+    def draw(self, n: int, seed: Seed = 0) -> Tensor:
+        """n points of the Gaussian itself."""
+        z = self.mean.new_empty(count("n", n), len(self.variances))
+        z.normal_(generator=generator(seed, z.device))
+        points = self.mean + z * self.variances.sqrt() @ self.axes.T
+        return points.reshape(n, *self.shape).to(self.like)
 
     def resolve(self, x: Tensor, m: Tensor, sigma: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Noised points centred, their coordinates along the axes, and the score along each."""

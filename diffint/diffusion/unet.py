@@ -78,7 +78,7 @@ class UNet(nn.Module):
         self.widths = list(widths)
         with seeded_initialisation(seed):
             self._build(inputs, outputs, attention, count("blocks", blocks))
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def _build(self, inputs: int, outputs: int, attention: Collection[int], blocks: int) -> None:
         width, time = self.widths[0], 4 * self.widths[0]

@@ -1,0 +1,80 @@
+"""Spreading a sweep over processes: the devices of one machine, or a Slurm job array."""
+
+import logging
+import multiprocessing
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from diffint.experiment.preflight import find_devices
+from diffint.experiment.spec import Spec
+from diffint.experiment.weights import import_extra
+from diffint.experiment.worker import work
+
+log = logging.getLogger(__name__)
+
+
+class WorkerError(RuntimeError):
+    """A worker process or a cluster job ended before its cells did."""
+
+
+def on_devices(spec: Spec, out: Path, devices: list[torch.device], until: str) -> None:
+    """One process for each entry of `devices`. Each takes the next cell that is free."""
+    if len(devices) == 1:
+        return work(spec, out, devices[0], until)
+    # CUDA does not survive a fork.
+    context = multiprocessing.get_context("spawn")
+    threads = max(1, torch.get_num_threads() // len(devices))
+    workers = [
+        context.Process(
+            target=_child,
+            args=(spec, out, str(device), until, slice(None), threads, log.getEffectiveLevel()),
+            daemon=True,
+        )
+        for device in devices
+    ]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    if stopped := [
+        str(device) for device, worker in zip(devices, workers, strict=True) if worker.exitcode
+    ]:
+        raise WorkerError(f"the worker on {', '.join(stopped)} stopped early: run again to resume")
+
+
+def on_slurm(
+    spec: Spec, out: Path, device: str, until: str, jobs: int, options: Mapping[str, Any]
+) -> None:
+    """A job array in which job i takes every `jobs`-th cell. Waits until the jobs end."""
+    submitit = import_extra("submitit", "cluster")
+    if shutil.which("sbatch") is None:
+        raise ValueError("slurm needs sbatch, which is not on this machine's PATH")
+    executor = submitit.SlurmExecutor(out / "slurm")
+    # Without a time, submitit asks for five minutes.
+    executor.update_parameters(**{"job_name": f"diffint-{spec.name}", "time": 24 * 60, **options})
+    with executor.batch():
+        array = [
+            executor.submit(
+                _child, spec, out.resolve(), device, until, slice(i, None, jobs), None, logging.INFO
+            )
+            for i in range(jobs)
+        ]
+    log.info("submitted Slurm job %s, which goes on if you interrupt this wait", array[0].job_id)
+    if stopped := [job.job_id for job in array if job.exception()]:
+        raise WorkerError(
+            f"Slurm job {', '.join(stopped)} stopped early: see {out / 'slurm'}, then run again"
+        )
+
+
+def _child(
+    spec: Spec, out: Path, device: str, until: str, share: slice, threads: int | None, level: int
+) -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("diffint").setLevel(level)
+    if threads:
+        torch.set_num_threads(threads)
+    work(spec, out, find_devices(device)[0], until, share)

@@ -1,0 +1,57 @@
+"""One process working through a sweep's cells."""
+
+import logging
+import time
+from pathlib import Path
+
+import torch
+from filelock import Timeout
+
+from diffint.experiment.folder import failure_key, publish
+from diffint.experiment.pipeline import Pipeline
+from diffint.experiment.spec import Spec
+from diffint.experiment.stages import Stages
+from diffint.experiment.store import Store
+
+UNTIL = ("data", "fit", "sample", "evaluate")
+PUBLISH_SECONDS = 20.0
+log = logging.getLogger(__name__)
+
+
+def work(
+    spec: Spec, out: Path, device: torch.device, until: str, share: slice = slice(None)
+) -> None:
+    """Take the cells of `share` as far as `until`, leaving to other processes those they hold."""
+    plan, store = [Stages(cell) for cell in spec.cells()], Store(out, device)
+    mine, published = list(enumerate(plan, start=1))[share], time.monotonic()
+    # The second pass waits for cells held elsewhere, and takes over if their holder has died.
+    for blocking in (False, True):
+        held_elsewhere = []
+        for number, stages in mine:
+            try:
+                with store.lock(f"cell-{stages.sample.key}").acquire(blocking=blocking):
+                    if outcome := _advance(stages, store, until):
+                        log.info("[%d/%d] %s: %s", number, len(plan), stages.cell, outcome)
+            except Timeout:
+                held_elsewhere.append((number, stages))
+            if time.monotonic() - published > PUBLISH_SECONDS:
+                publish(spec, plan, store)
+                published = time.monotonic()
+        mine = held_elsewhere
+    publish(spec, plan, store)
+
+
+def _advance(stages: Stages, store: Store, until: str) -> str:
+    """Run one cell. Returns what to tell the user: nothing if it was all stored already."""
+    pipeline, written, outcome = Pipeline(stages, store), store.writes, f"{until} stored"
+    try:
+        if until == "evaluate":
+            outcome = ", ".join(f"{name} {pipeline.value(name):.4g}" for name in stages.evaluations)
+        elif until == "sample":
+            _ = pipeline.samples
+        else:
+            _ = pipeline.score if until == "fit" and stages.fit else pipeline.data
+    except FloatingPointError as error:
+        store.write(failure_key(stages), {}, {"error": str(error)})
+        return f"FAILED: {error}"
+    return outcome if store.writes > written else ""
