@@ -43,6 +43,8 @@ sphinx:
     nb_ipywidgets_js: {}
     nb_execution_raise_on_error: true
     nb_execution_show_tb: true
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
     nb_merge_streams: true
     math_numfig: false
     myst_heading_anchors: 3

@@ -1,5 +1,6 @@
 """Paints settled panels with matplotlib, without pyplot or any global setting."""
 
+import math
 import textwrap
 from collections.abc import Iterable
 from itertools import pairwise
@@ -10,6 +11,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
@@ -46,20 +48,25 @@ def paint(axes: Axes, panel: Chart | Images, inches: float) -> None:
     axes.set(xlim=(0, 1), ylim=(0, 1))
 
 
-def add_heading_and_legend(axes: Axes, panel: Chart | Images, inches: float) -> None:
-    """What a page sets as text, for a file that stands alone."""
-    title = textwrap.fill(panel.title, int(inches * CHARACTERS_PER_INCH * 0.8))
-    axes.set_title(title, **TEXT).set(fontsize=10, fontweight="bold")
-    if isinstance(panel, Chart) and panel.legend:
-        legend = axes.legend(
-            [_key(layer) for layer in panel.legend],
-            [str(layer.style.label) for layer in panel.legend],
-            edgecolor="none",
-            facecolor="white",
-        )
-        legend.set_zorder(len(panel.layers) + 3)
-        for text in legend.get_texts():
-            text.set(**TEXT)
+def add_title(axes: Axes, title: str, inches: float) -> None:
+    """A panel's title, for a file; a page sets it as text."""
+    wrapped = textwrap.fill(title, int(inches * CHARACTERS_PER_INCH * 0.8))
+    axes.set_title(wrapped, **TEXT).set(fontsize=10, fontweight="bold")
+
+
+def add_legend(figure: Figure, layers: list[Layer]) -> None:
+    """One legend above all panels, where it hides no data. The figure grows to make room."""
+    distinct = {(str(layer.style.label), layer.style.color): layer for layer in layers}
+    labels = [label for label, _ in distinct]
+    entry = 0.6 + max(map(len, labels)) / CHARACTERS_PER_INCH
+    columns = max(1, int(figure.get_figwidth() / entry))
+    keys = [_key(layer) for layer in distinct.values()]
+    legend = figure.legend(
+        keys, labels, loc="outside upper center", ncols=columns, frameon=False, fontsize=9
+    )
+    for text in legend.get_texts():
+        text.set(**TEXT)
+    figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(labels) / columns))
 
 
 def _colour(layer: Layer) -> str:

@@ -15,7 +15,7 @@ from diffint.figures import assets
 from diffint.figures.images import Images
 from diffint.figures.layers import Layer
 from diffint.figures.layout import Chart, columns_for, settle
-from diffint.figures.painting import CHARACTERS_PER_INCH, INK, TEXT, add_heading_and_legend, paint
+from diffint.figures.painting import CHARACTERS_PER_INCH, INK, TEXT, add_legend, add_title, paint
 from diffint.figures.panel import Panel
 
 # A panel's width in inches, by the number of columns. A phone shows the two-column size.
@@ -53,7 +53,10 @@ class Plot:
         for place, panel in enumerate(self._panels, start=1):
             axes = figure.add_subplot(rows, self._columns, place)
             paint(axes, panel, width)
-            add_heading_and_legend(axes, panel, width)
+            add_title(axes, panel.title, width)
+        charts = [panel for panel in self._panels if isinstance(panel, Chart)]
+        if labelled := [layer for chart in charts for layer in chart.legend]:
+            add_legend(figure, labelled)
         if caption:
             figure.supxlabel("\n".join(caption), **TEXT)
         figure.savefig(path, dpi=200, facecolor="white")

@@ -26,8 +26,9 @@ def test_a_png_shows_the_panels_in_order_on_white(tmp_path):
     FIGURE.save(tmp_path / "figure.png")
     image = np.asarray(Image.open(tmp_path / "figure.png"), dtype=int)
     assert image[0, 0].tolist() == [255] * 4
+    below_legend = image[len(image) // 6 :]
     for third, colour in enumerate(("red", "green")):
-        near = np.abs(image[..., :3] - ImageColor.getrgb(PALETTE[colour])).max(axis=-1) < 40
+        near = np.abs(below_legend[..., :3] - ImageColor.getrgb(PALETTE[colour])).max(axis=-1) < 40
         assert int(3 * np.median(near.nonzero()[1]) / image.shape[1]) == third
 
 
