@@ -1,6 +1,6 @@
 """The UNet as a noise predictor, in the precision that the hardware does well."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache
 
 import torch
@@ -24,7 +24,8 @@ class ImagePredictor(NoisePredictor):
     """A UNet that predicts the noise in images of `shape`, or corrects `gaussian`'s prediction.
 
     With a Gaussian, the UNet also sees that Gaussian's denoised image, and its output is scaled
-    along each principal axis as in :class:`CorrectedGaussian`.
+    along each principal axis as in :class:`CorrectedGaussian`. `compiled` asks for
+    ``torch.compile`` on recent GPUs, which takes minutes and pays only in a long sweep.
     """
 
     mean: Tensor
@@ -39,11 +40,13 @@ class ImagePredictor(NoisePredictor):
         attention: Collection[int],
         blocks: int,
         seed: int,
+        compiled: bool = False,
     ) -> None:
         super().__init__()
         if len(shape) != 3:
             raise ValueError(f"a UNet needs images of shape (C, H, W), got {tuple(shape)}")
         self.shape, self.corrects = tuple(shape), gaussian is not None
+        self.compiled = compiled
         inputs = shape[0] * (2 if self.corrects else 1)
         self.network = UNet(inputs, shape[0], widths, attention, blocks, seed)
         if gaussian is not None:
@@ -59,6 +62,12 @@ class ImagePredictor(NoisePredictor):
         denoised = m * self.mean + (share * along) @ self.axes.T
         correction = share.sqrt() * (self._unet([x, denoised], t) @ self.axes)
         return (x - denoised) / sigma + correction @ self.axes.T
+
+    def for_loops(self) -> Callable[..., Tensor]:
+        device = next(self.parameters()).device
+        if self.compiled and device.type == "cuda" and has_fast_bfloat16(device):
+            return torch.compile(self, dynamic=False)
+        return self
 
     def _unet(self, inputs: list[Tensor], t: Tensor) -> Tensor:
         images = torch.cat([rows.unflatten(1, self.shape) for rows in inputs], dim=1)

@@ -1,5 +1,8 @@
 """Scores learned from data."""
 
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 import torch
@@ -10,6 +13,7 @@ from diffint.diffusion.exact import GaussianScore, widen
 from diffint.diffusion.grids import as_grid
 from diffint.diffusion.losses import Batches
 from diffint.diffusion.networks import CorrectedGaussian, NoisePredictor, PlainPredictor
+from diffint.diffusion.replay import Replay
 from diffint.diffusion.schedule import OU
 from diffint.diffusion.score import Score
 from diffint.diffusion.training import Checkpoint, Trainer
@@ -64,10 +68,18 @@ class LearnedScore(Score):
         return self.requires_grad_(False)
 
     def evaluate(self, rows: Tensor, t: Tensor) -> Tensor:
+        return self._evaluate(self.predictor, rows, t)
+
+    def for_loops(self) -> Callable[[Tensor, Tensor], Tensor]:
+        predict = self.predictor.for_loops()
+        by_size: dict[int, Replay] = defaultdict(lambda: Replay(predict))
+        return partial(self._evaluate, lambda *block: by_size[len(block[0])](*block))
+
+    def _evaluate(self, predict: Callable[..., Tensor], rows: Tensor, t: Tensor) -> Tensor:
         x = rows.float()
         t, m, sigma = (column.expand(len(x), 1) for column in (t.to(x), *self.scales(t, x)))
         size = min(POINTS_PER_BLOCK, max(1, NUMBERS_PER_BLOCK // x.shape[1]))
-        noise = map(self.predictor, *(part.split(size) for part in (x, t, m, sigma)))
+        noise = map(predict, *(part.split(size) for part in (x, t, m, sigma)))
         return (-torch.cat(list(noise)) / sigma).to(rows)
 
     def __repr__(self) -> str:
@@ -85,12 +97,14 @@ class PrincipalScore(LearnedScore):
         centred = widen(rows) - self.gaussian.mean
         return (centred @ self.gaussian.axes[:, : self.rank]).float().to(rows.device)
 
-    def evaluate(self, rows: Tensor, t: Tensor) -> Tensor:
+    def _evaluate(self, predict: Callable[..., Tensor], rows: Tensor, t: Tensor) -> Tensor:
         x = widen(rows)
         m, sigma = self.scales(t, x)
         centred, along, score = self.gaussian.resolve(x, m, sigma)
         leading = along[:, : self.rank].float().to(rows.device)
-        score = torch.cat([widen(super().evaluate(leading, t)), score[:, self.rank :]], dim=1)
+        score = torch.cat(
+            [widen(super()._evaluate(predict, leading, t)), score[:, self.rank :]], dim=1
+        )
         return self.gaussian.assemble(centred, along, score, sigma).to(rows)
 
 

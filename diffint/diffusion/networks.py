@@ -1,7 +1,7 @@
 """The ReLU networks of Definition 2, and the noise predictors built on them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 
@@ -78,6 +78,10 @@ class NoisePredictor(nn.Module):
 
     def forward(self, x: Tensor, t: Tensor, m: Tensor, sigma: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def for_loops(self) -> Callable[..., Tensor]:
+        """The same map, for thousands of calls on one shape."""
+        return self
 
 
 class PlainPredictor(NoisePredictor):

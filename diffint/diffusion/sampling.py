@@ -71,10 +71,10 @@ def sample(
     path, noise = score.like.new_empty(kept, n, D), score.like.new_empty(n, D)
     x = path[-1].normal_(generator=stream) if start is None else start.reshape(n, D).to(path)
     path[-1] = x
-    nodes, before = levels(score.ou, grid), None
+    nodes, evaluate, before = levels(score.ou, grid), score.for_loops(), None
     with progress_bar("sampling", len(grid) - 1) as bar:
         for j in range(len(grid) - 1, 0, -1):
-            now = State(nodes[j], x, score.evaluate(x, grid[j].reshape(1, 1)))
+            now = State(nodes[j], x, evaluate(x, grid[j].reshape(1, 1)))
             x, before = rule(now, nodes[j - 1], noise.normal_(generator=stream), before), now
             if trajectory:
                 path[j - 1] = x

@@ -33,6 +33,10 @@ class Score(torch.nn.Module):
         """The score at (n, D) `rows`, unchecked. `t` is a float64 column on the CPU."""
         raise NotImplementedError
 
+    def for_loops(self) -> Callable[[Tensor, Tensor], Tensor]:
+        """`evaluate`, for many calls in a row without gradients."""
+        return self.evaluate
+
     def forward(self, x: Array, t: Array) -> Tensor:
         points = self.accept("x", x)
         times = times_for(points, t)

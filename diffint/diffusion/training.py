@@ -38,13 +38,13 @@ class Trainer:
         self.optimiser = torch.optim.Adam(
             predictor.parameters(), self.rate, fused=True, capturable=self.rate.is_cuda
         )
-        self.step = Replay(self._step)
+        self.predict = predictor.for_loops()
 
     def _step(self, clean: Tensor, scales: Tensor, noise: Tensor) -> Tensor:
         t, m, sigma = scales.split(1, dim=1)
         self.optimiser.zero_grad()
         loss = torch.nn.functional.mse_loss(
-            self.predictor(m * clean + sigma * noise, t, m, sigma), noise
+            self.predict(m * clean + sigma * noise, t, m, sigma), noise
         )
         loss.backward()
         self.optimiser.step()
@@ -58,12 +58,13 @@ class Trainer:
         steps, peak = count("steps", steps, at_least=0), positive("learning_rate", learning_rate)
         if checkpoint and (saved := checkpoint.load()):
             self.restore(saved)
+        take_step = Replay(self._step)
         with progress_bar("training", steps, len(self.losses)) as bar:
             while (done := len(self.losses)) < steps:
                 losses = []
                 for step, batch in enumerate(islice(self.batches.round(), steps - done), done):
                     self.rate.fill_(peak * (one_cycle((step + 0.5) / steps) if anneal else 1.0))
-                    losses.append(self.step(*batch))
+                    losses.append(take_step(*batch))
                     bar.update()
                 self.losses = torch.cat([self.losses, torch.stack(losses).cpu()])
                 if not self.losses[done:].isfinite().all():

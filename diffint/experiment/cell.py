@@ -98,6 +98,10 @@ class Cell(BaseModel):
     )
     blocks: Count = Field(2, description="For `unet`: residual blocks at each level")
 
+    compile: bool = Field(
+        False, description="For `unet` on a recent GPU: spend minutes on `torch.compile`"
+    )
+
     method: Literal["exponential", "euler", "ancestral", "ode"] = Field(
         "exponential", description="The step rule"
     )

@@ -23,7 +23,9 @@ def untrained_score(
     if cell.model == "relu":
         return relu_score(like, ou, gaussian, seed=seed, **architecture)
     return LearnedScore(
-        ImagePredictor(like.shape[1:], gaussian, seed=seed, **architecture), ou, like
+        ImagePredictor(like.shape[1:], gaussian, seed=seed, compiled=cell.compile, **architecture),
+        ou,
+        like,
     )
 
 

@@ -58,7 +58,6 @@ def read_results(folder: str | Path) -> Results:
             dtype=texts | {"d": "Int64", "value": "float64"},
             keep_default_na=False,
             na_values={"d": [""], "value": [""]},
-            float_precision="round_trip",
         )[COLUMNS]
     except (OSError, ValueError, KeyError) as error:
         raise ValueError(

@@ -1,0 +1,181 @@
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections import Counter
+
+import pandas as pd
+import pytest
+import torch
+
+from diffint.diffusion.training import Trainer
+from diffint.experiment import read_results, run
+from diffint.experiment.store import Store
+
+
+def values(results):
+    return results.table.drop(columns="seconds")
+
+
+def stamps(folder):
+    return {path.name: path.stat().st_mtime_ns for path in folder.glob("stages/*.safetensors")}
+
+
+def remade(folder, before):
+    """How many stages of each kind were written since `before`."""
+    return Counter(
+        name.split("-")[0] for name, time in stamps(folder).items() if before.get(name) != time
+    )
+
+
+def test_every_model_runs_and_is_recorded(tiny, tmp_path, device):
+    models = ["relu", "unet", "empirical", "fresh", "resample", "gaussian"]
+    spec = tiny(model=models, widths=[8, 8], blocks=1, steps=6, sampling_steps=20)
+    results = run(spec, tmp_path, device=device.type)
+    table = results.table.set_index(["model", "metric"])
+    assert table["value"].notna().all()
+    assert (table.loc["resample", "memorisation"]["value"], table.loc["relu", "w2"]["steps"]) == (
+        0,
+        6,
+    )
+    assert table.loc["fresh", "memorisation"]["value"] == pytest.approx(1, abs=0.15)
+    assert table.loc["empirical", "memorisation"]["value"] < 0.3
+    (machine,) = results.record["machines"]
+    assert machine["torch"] == torch.__version__
+    assert set(machine["seconds"]) == {"data", "gaussian", "fit", "sample", "features", "evaluate"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({}, set()),
+        ({"variant": "renamed"}, set()),
+        ({"metrics": ["w1"]}, {"evaluate"}),
+        ({"method": "euler"}, {"sample", "features", "evaluate"}),
+        ({"learning_rate": 0.01}, {"fit", "sample", "features", "evaluate"}),
+        ({"kappa": 0.2}, {"fit", "sample", "features", "evaluate"}),
+        ({"n": 65}, {"gaussian", "fit", "sample", "features", "evaluate"}),
+        ({"latents": "zeroed"}, {"data", "gaussian", "fit", "sample", "features", "evaluate"}),
+        ({"seed": 1}, {"data", "gaussian", "fit", "sample", "features", "evaluate"}),
+    ],
+    ids=str,
+)
+def test_a_change_remakes_just_what_depends_on_it(changes, expected, tiny, tmp_path):
+    first = run(tiny(), tmp_path / "a", device="cpu")
+    before = stamps(tmp_path / "a")
+    second = run(tiny(**changes), tmp_path / "a", device="cpu")
+    assert set(remade(tmp_path / "a", before)) == expected
+    pd.testing.assert_frame_equal(
+        values(second), values(run(tiny(**changes), tmp_path / "b", device="cpu"))
+    )
+    earlier = [read_results(folder).table for folder in tmp_path.glob("a/earlier/*")]
+    assert [table.equals(first.table) for table in earlier] == ([True] if changes else [])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+def test_a_killed_run_resumes_mid_training_with_the_same_numbers(tiny, tmp_path, monkeypatch):
+    spec = tiny(n=[64, 128], steps=200)
+    program = f"""if True:
+        import itertools, os, signal
+        from diffint.diffusion.training import Trainer
+        from diffint.experiment import Spec, run, store
+        store.CHECKPOINT_SECONDS, calls, step = 0, itertools.count(), Trainer._step
+        Trainer._step = lambda *a: os.kill(os.getpid(), signal.SIGKILL) if next(calls) == 330 else step(*a)
+        run({spec!r}, {str(tmp_path / "a")!r}, device="cpu")"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == -signal.SIGKILL
+    steps, step = [], Trainer._step
+    monkeypatch.setattr(Trainer, "_step", lambda *arguments: steps.append(1) or step(*arguments))
+    resumed = run(spec, tmp_path / "a", device="cpu")
+    assert len(steps) == 100
+    assert not list(tmp_path.glob("a/stages/partial-*"))
+    pd.testing.assert_frame_equal(
+        values(resumed), values(run(spec, tmp_path / "b", device="cpu")), check_exact=True
+    )
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[: len(b) // 2], lambda b: b"", lambda b: b[:-1] + bytes([b[-1] ^ 1])]
+)
+def test_damaged_stages_are_made_again(damage, tiny, tmp_path, caplog):
+    whole = run(tiny(), tmp_path, device="cpu")
+    for path in (paths := list(tmp_path.glob("stages/*.safetensors"))):
+        path.write_bytes(damage(path.read_bytes()))
+    pd.testing.assert_frame_equal(
+        values(run(tiny(), tmp_path, device="cpu")), values(whole), check_exact=True
+    )
+    assert all(f"{path} is damaged" in caplog.text for path in paths)
+
+
+@pytest.mark.parametrize("room", [1, 4, 5, 9])
+def test_a_full_disk_loses_nothing(room, tiny, tmp_path, monkeypatch):
+    writes = iter(range(room))
+
+    def fsync(descriptor):
+        if next(writes, None) is None:
+            os.ftruncate(descriptor, 10)
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        with pytest.raises(OSError, match="No space left"):
+            run(tiny(), tmp_path / "a", device="cpu")
+    before = stamps(tmp_path / "a")
+    assert len(before) == max(0, room - 2)
+    assert not list(tmp_path.rglob("*.tmp"))
+    resumed = run(tiny(), tmp_path / "a", device="cpu")
+    assert before.items() <= stamps(tmp_path / "a").items()
+    pd.testing.assert_frame_equal(
+        values(resumed), values(run(tiny(), tmp_path / "b", device="cpu"))
+    )
+
+
+def test_two_processes_share_a_folder_and_split_the_work(tiny, tmp_path, device, capfd, caplog):
+    caplog.set_level("INFO", "diffint")
+    spec = tiny(n=[64, 128], repeats=3, metrics=["w2"])
+    shared = run(spec, tmp_path / "a", device=[device.type] * 2)
+    assert Counter(
+        line.split("]")[0] for line in capfd.readouterr().err.splitlines() if line.startswith("[")
+    ) == Counter(f"[{i}/6" for i in range(1, 7))
+    alone = run(spec, tmp_path / "b", device=device.type)
+    pd.testing.assert_frame_equal(values(shared), values(alone), rtol=1e-3)
+
+
+def test_a_diverged_cell_is_recorded_and_the_rest_go_on(tiny, tmp_path):
+    results = run(tiny(model=["relu", "gaussian"], learning_rate=1e30, metrics=["w2"]), tmp_path)
+    assert results.table["status"].tolist() == ["failed", "done"]
+    assert results.table["value"].isna().tolist() == [True, False]
+    assert ["diverged" in failure for failure in results.failures] == [True]
+
+
+def test_samples_alone_are_enough_to_evaluate_elsewhere(tiny, tmp_path, device):
+    assert run(tiny(), tmp_path / "a", device=device.type, until="sample").table.empty
+    (tmp_path / "b/stages").mkdir(parents=True)
+    shutil.copy(next(tmp_path.glob("a/stages/sample-*")), tmp_path / "b/stages")
+    elsewhere = run(tiny(), tmp_path / "b", device="cpu")
+    assert not list(tmp_path.glob("b/stages/fit-*"))
+    pd.testing.assert_frame_equal(
+        values(elsewhere), values(run(tiny(), tmp_path / "a", device=device.type)), rtol=1e-3
+    )
+
+
+def test_someone_elses_results_are_not_overwritten(tiny, tmp_path):
+    (tmp_path / "results.csv").write_text("mine")
+    with pytest.raises(ValueError, match="would be overwritten"):
+        run(tiny(), tmp_path)
+    assert (tmp_path / "results.csv").read_text() == "mine"
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "run.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(ValueError, match="format 2"):
+        read_results(tmp_path)
+
+
+def test_the_store_keeps_scalars_and_any_memory_layout(tmp_path):
+    store = Store(tmp_path, torch.device("cpu"))
+    arrays = {"scalar": torch.tensor(0.5), "turned": torch.arange(6).reshape(2, 3).T}
+    store.write("key", arrays, {})
+    torch.testing.assert_close(store.read("key"), arrays)
