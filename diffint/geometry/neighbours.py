@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from scipy.spatial import KDTree
 from torch import Tensor
@@ -44,10 +45,7 @@ def nearest_neighbours(queries: Array, points: Array | None = None, k: int = 1) 
         raise ValueError(f"k = {k} for {len(x):,} queries is over {MAX_NEIGHBOURS:,} neighbours")
     unit = extent(x, y) or 1.0
     if x.shape[1] <= _TREE_DIMENSION:
-        found = KDTree(y.cpu().numpy(), leafsize=24).query(
-            x.cpu().numpy(), range(1, wanted + 1), workers=torch.get_num_threads()
-        )
-        distances, indices = (torch.from_numpy(part).to(x.device) for part in found)
+        distances, indices = _through_tree(x, y, wanted)
     else:
         distances, indices = _scan(x, y, wanted, unit)
     if points is not None:
@@ -55,6 +53,17 @@ def nearest_neighbours(queries: Array, points: Array | None = None, k: int = 1) 
     itself = indices == torch.arange(len(x), device=x.device)[:, None]
     itself[:, 0] |= ~itself.any(1)  # a point can be crowded out by its own copies
     return Neighbours(distances[:, 1:], indices[~itself].view(-1, k))
+
+
+def _through_tree(x: Tensor, y: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    tree = KDTree(y.cpu().numpy(), leafsize=24, balanced_tree=False)
+    # In the tree's own order, one query finds the leaves of the last still in the cache.
+    order = tree.indices if x is y else np.arange(len(x))
+    distances, indices = np.empty((len(x), k)), np.empty((len(x), k), np.int64)
+    distances[order], indices[order] = tree.query(
+        x.cpu().numpy()[order], range(1, k + 1), workers=torch.get_num_threads()
+    )
+    return torch.from_numpy(distances).to(x.device), torch.from_numpy(indices).to(x.device)
 
 
 def _scan(x: Tensor, y: Tensor, k: int, unit: float) -> tuple[Tensor, Tensor]:
@@ -76,9 +85,9 @@ def _scan(x: Tensor, y: Tensor, k: int, unit: float) -> tuple[Tensor, Tensor]:
         # A caller's TF32 or bfloat16 setting voids the bounds, and shows itself here.
         if precision == torch.float32 and (bounds > (exact / unit) ** 2).any():
             continue
-        # Every point left out is at least as far as the last bound. The margin settles ties.
+        # Every point left out is at least as far as the highest bound. The margin settles ties.
         farthest = (nearest[:, -1] / unit) ** 2 * (1 - 1e-10)
-        unsettled = unsettled[farthest > bounds[:, -1].clamp(min=0)]
+        unsettled = unsettled[farthest > bounds.amax(1).clamp(min=0)]
         if width == len(y) or not len(unsettled):
             break
     return distances, indices

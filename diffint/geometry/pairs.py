@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from diffint.arguments import Array, as_rows
+from diffint.arguments import Array, as_rows, generator
 
 # Inner products in float32, then in float64, then plain differences.
 PRECISIONS = (torch.float32, torch.float64, None)
@@ -74,7 +74,7 @@ def lowest(
 ) -> tuple[Tensor, Tensor]:
     """For each x_i, the k lowest of a lower bound on (‖x_i − y_j‖ / unit)^power − discount_j.
 
-    Returns those bounds, ascending and in float64, and their indices j.
+    Returns those bounds, in float64 and in no order, and their indices j.
     """
     width = math.ceil(len(y) / _GROUP) * _GROUP
     # A block stays in the cache, unless the matrix product needs more rows to run at speed.
@@ -87,7 +87,8 @@ def lowest(
         # Rounding up keeps the result a lower bound.
         discount = (discount + 2 * torch.finfo(dtype).eps * discount.abs()).to(dtype)
     bounds, indices = [], []
-    for rows in tqdm(x.split(step), "Comparing points", delay=5, leave=False):
+    blocks = x.split(step)
+    for rows in blocks if len(blocks) < 50 else tqdm(blocks, "Comparing", delay=5, leave=False):
         block = buffer[: len(rows)]
         fill(rows, block)
         if power != 2:
@@ -95,9 +96,8 @@ def lowest(
         if discount is not None:
             block[:, : len(y)] -= discount
         block[:, len(y) :] = math.inf
-        values, where = _smallest(block, k)
-        bounds.append(values)
-        indices.append(where)
+        indices.append(_smallest(block, k))
+        bounds.append(block.gather(1, indices[-1]))
     # Padding is picked only where a cost overflowed, and then any point serves as well.
     return torch.cat(bounds).double(), torch.cat(indices).clamp_(max=len(y) - 1)
 
@@ -137,16 +137,26 @@ def _from_differences(y: Tensor, unit: float) -> Callable[[Tensor, Tensor], obje
     return fill
 
 
-def _smallest(block: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """`topk`, several times faster: the k smallest entries lie in the k groups of least minimum."""
-    rows, groups = len(block), block.shape[1] // _GROUP
-    if groups < 2 * k:
-        return block.topk(k, largest=False)
-    grouped = block.view(rows, _GROUP, groups)
-    best = grouped.amin(1).topk(k, largest=False, sorted=False).indices
-    members = grouped.gather(2, best[:, None].expand(rows, _GROUP, k))
-    values, where = members.view(rows, -1).topk(k, largest=False)
-    return values, where // k * groups + best.gather(1, where % k)
+def _smallest(block: Tensor, k: int) -> Tensor:
+    """Where each row's k smallest entries are. They lie in the k groups of least minimum."""
+    rows, width = block.shape
+    size = min(_GROUP, 2 ** int(math.log2(width / k) / 2))
+    if size == 1 or k == 1:
+        return _select(block, k)
+    groups = width // size
+    best = _select(block.view(rows, size, groups).amin(1), k)
+    members = (
+        best[:, None] + torch.arange(0, width, groups, device=block.device)[:, None]
+    ).flatten(1)
+    return members.gather(1, _select(block.gather(1, members), k))
+
+
+def _select(block: Tensor, k: int) -> Tensor:
+    if not block.is_cpu:
+        return block.topk(k, largest=False, sorted=False).indices
+    values = block.numpy()  # NumPy's selection is vectorised, and three times as fast
+    found = values.argmin(1)[:, None] if k == 1 else values.argpartition(k - 1)[:, :k].copy()
+    return torch.from_numpy(found)
 
 
 def extent(x: Tensor, y: Tensor) -> float:
@@ -156,3 +166,11 @@ def extent(x: Tensor, y: Tensor) -> float:
     if diagonal and not 1e-140 < diagonal < 1e140:
         raise ValueError(f"the points span {diagonal:g}, too far from 1 to square: rescale them")
     return diagonal
+
+
+def typical_distance(x: Tensor, norm: float = 2) -> float:
+    """The median distance between two different points, from a fixed random choice of pairs."""
+    first, step = torch.randint(len(x) * (len(x) - 1), (2, 1000), generator=generator(0))
+    first %= len(x)
+    second = (first + 1 + step % (len(x) - 1)) % len(x)
+    return float((x[first] - x[second]).double().norm(norm, dim=1).median())

@@ -18,12 +18,12 @@ from diffint.geometry.pairs import PRECISIONS, extent, lowest, pair_distances
 
 # The relative gap between a plan's cost and the lower bound that counts as none.
 _TOLERANCE, _COARSE_TOLERANCE = 2e-10, 1e-4
-_MANY_ROWS = 0.3
+_MANY_ROWS = 0.6  # once this share of rows is wrong, the columns are scanned too
 _PATIENCE = 8
 _OPTIMAL = 1  # POT's status code
 _MAX_EDGES = 8_000_000
 _FIRST_CANDIDATES, _LATER_CANDIDATES = 16, 8
-_COARSENING, _COARSEST = 6, 400
+_COARSENING, _COARSEST = 8, 500
 
 
 class Flow(NamedTuple):
@@ -149,19 +149,24 @@ class _Search:
         found = lowest(x, y, min(k, len(y)), PRECISIONS[self.level], self.unit, self.p, discount)
         return found[0].cpu().numpy(), found[1].cpu().numpy()
 
+    def per_row(self, k: int) -> int:
+        """The fewer the columns, the fewer of them a row has to choose between."""
+        return max(2, round(k * (self.m / self.n) ** 0.4))
+
     def scan_rows(self, rows: np.ndarray, k: int) -> np.ndarray:
         """Add the k most promising edges of each of these rows; return their least cost − v."""
         if not len(rows):
             return np.empty(0)
+        k = self.per_row(k)
         bounds, columns = self.scan(self.x[rows], self.y, k, self.v)
-        self.floor[rows] = bounds[:, -1] if k < self.m else math.inf
+        self.floor[rows] = bounds.max(1) if k < self.m else math.inf
         self.add(rows[:, None] * self.m + columns)
-        return bounds[:, 0]
+        return bounds.min(1)
 
     def scan_columns(self, k: int) -> np.ndarray:
-        bounds, rows = self.scan(self.y, self.x, k * self.n // self.m, self.u)
+        bounds, rows = self.scan(self.y, self.x, self.per_row(k) * self.n // self.m, self.u)
         self.add(rows * self.m + np.arange(self.m)[:, None])
-        return bounds[:, 0]
+        return bounds.min(1)
 
     def add(self, keys: np.ndarray) -> None:
         keys = np.sort(keys, axis=None)

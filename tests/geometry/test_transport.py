@@ -51,7 +51,7 @@ def check_plan(plan, x, y, p):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("least", "most"), [(1, 60), (401, 560)], ids=["matrix", "search"])
+@pytest.mark.parametrize(("least", "most"), [(1, 60), (401, 600)], ids=["matrix", "search"])
 @settings(max_examples=10)
 @given(data=st.data())
 def test_equals_the_dense_solver(kind, least, most, data):
