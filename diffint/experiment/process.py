@@ -6,11 +6,12 @@ from torch import Tensor
 
 from diffint.diffusion import OU, partition
 from diffint.experiment.cell import Cell
+from diffint.theory import prescribe
 
 SCHEDULE_FIELDS = {
     "ou": ("T", "delta0", "kappa"),
     "ddpm": (),
-    "prescribed": ("p", "q", "assumed_d", "d"),
+    "prescribed": ("p", "q", "assumed_d", "d", "kappa"),
 }
 
 
@@ -21,13 +22,16 @@ def process(cell: Cell, points: Tensor) -> tuple[OU, Tensor]:
     if cell.schedule == "ou":
         return OU(), partition(cell.T, cell.delta0, cell.kappa)
 
-    from diffint.theory import prescribe
-
     if (d := cell.assumed_d or cell.d) is None:
         raise ValueError("schedule='prescribed' needs d or assumed_d")
-    norms = points.cpu().double().reshape(len(points), -1).norm(dim=1)
+    rows = points.cpu().double().reshape(len(points), -1)
+    norms, spread = rows.norm(dim=1), rows.var(0, correction=0).sum().sqrt().item()
     moments = ((norms**2).mean().sqrt().item(), (norms**cell.q).mean().item() ** (1 / cell.q))
-    return OU(), prescribe(cell.n, d, points[0].numel(), cell.p, cell.q, moments=moments).grid
+    # Training points that all coincide say nothing of the data's spread.
+    choices = prescribe(
+        cell.n, d, rows.shape[1], cell.p, cell.q, moments=moments, spread=spread or None
+    )
+    return OU(), partition(choices.T, choices.delta0, min(choices.kappa, cell.kappa))
 
 
 def sampling_grid(cell: Cell, grid: Tensor) -> Tensor:

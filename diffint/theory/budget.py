@@ -77,7 +77,7 @@ def gaussian_budget(
     grid, R, D = as_grid(grid), positive("R", R), len(data.mean)
     fitted = fitted or data
     learned = learned or fitted
-    delta0 = positive("grid[0]", grid[0])
+    delta0 = positive("grid[0]", grid[0].item())
     stopped, last = fitted.noised(ou, delta0), fitted.noised(ou, grid[-1].item())
     stepped, started = fitted.sampled(ou, grid, start=last), fitted.sampled(ou, grid)
     measured = (
@@ -152,7 +152,7 @@ def error_budget(
     if not isinstance(score, Score):
         raise ValueError(f"score must be a Score, got {score!r}")
     grid, ou, paths = as_grid(grid), score.ou, count("paths", paths)
-    R, delta0 = positive("R", R), positive("grid[0]", grid[0])
+    R, delta0 = positive("R", R), positive("grid[0]", grid[0].item())
     x, fresh = as_rows("x", score.accept("x", x)).to(score.like), score.accept("fresh", fresh)
     D, norms = x.shape[1], x.double().norm(dim=1)
     truncation_bound(ou, delta0, R, D, p, q, 0)  # refuses a bad p or q before the long work
@@ -186,8 +186,8 @@ def error_budget(
             to.t
             + (now.t - to.t) * (torch.arange(paths, dtype=torch.float64)[:, None] + 0.5) / paths
         )
-        earlier, a = ou.noise(clean, t, stream), (now.integral - ou.integral(t)).to(clean)
-        later = (-a).exp() * earlier + (-(-2 * a).expm1()).sqrt() * normal()
+        earlier, gap = ou.noise(clean, t, stream), (now.integral - ou.integral(t)).to(clean)
+        later = (-gap).exp() * earlier + (-(-2 * gap).expm1()).sqrt() * normal()
         target = state(exact, now, later).score
         drift += (now.t - to.t) * _mean_square(exact.evaluate(earlier, t) - target)
         error += (now.t - to.t) * _mean_square(state(score, now, later).score - target)
