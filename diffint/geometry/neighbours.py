@@ -24,7 +24,7 @@ class Neighbours(NamedTuple):
 
 
 def nearest_neighbours(queries: Array, points: Array | None = None, k: int = 1) -> Neighbours:
-    """The k nearest of `points` to each query, exact to the precision of the input.
+    """The k nearest of `points` to each query, with distances exact to ten digits.
 
     Without `points`, each query's neighbours are the other queries. Copies, near-copies and data
     far from the origin are safe, and memory grows with the input, not with the number of pairs.
@@ -82,9 +82,6 @@ def _scan(x: Tensor, y: Tensor, k: int, unit: float) -> tuple[Tensor, Tensor]:
         exact = pair_distances(x, y, unsettled, candidates)
         nearest, order = exact.topk(k, largest=False)
         distances[unsettled], indices[unsettled] = nearest, candidates.gather(1, order)
-        # A caller's TF32 or bfloat16 setting voids the bounds, and shows itself here.
-        if precision == torch.float32 and (bounds > (exact / unit) ** 2).any():
-            continue
         # Every point left out is at least as far as the highest bound. The margin settles ties.
         farthest = (nearest[:, -1] / unit) ** 2 * (1 - 1e-10)
         unsettled = unsettled[farthest > bounds.amax(1).clamp(min=0)]

@@ -54,12 +54,12 @@ def distinct(x: Tensor) -> tuple[Tensor, Tensor]:
 def pair_distances(x: Tensor, y: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     """‖x[rows] − y[columns]‖ from differences, in float64. `columns` holds a row for each row."""
     result = torch.empty(columns.shape, dtype=torch.float64, device=x.device)
-    step = max(1, (2**18 if x.is_cpu else 2**25) // (columns.shape[1] * x.shape[1]))
+    step = max(1, (2**17 if x.is_cpu else 2**25) // (columns.shape[1] * x.shape[1]))
     for start in range(0, len(rows), step):
         part = slice(start, start + step)
-        gaps = y.index_select(0, columns[part].flatten()).view(-1, columns.shape[1], x.shape[1])
-        gaps -= x[rows[part], None]
-        torch.linalg.vector_norm(gaps, dim=2, dtype=torch.float64, out=result[part])
+        ends = y.index_select(0, columns[part].flatten()).double()
+        gaps = ends.view(-1, columns.shape[1], x.shape[1]).sub_(x[rows[part], None].double())
+        torch.linalg.vector_norm(gaps, dim=2, out=result[part])
     return result
 
 
@@ -80,7 +80,7 @@ def lowest(
     # A block stays in the cache, unless the matrix product needs more rows to run at speed.
     step = max(2**19 // width, min(x.shape[1], 512), 16) if x.is_cpu else len(x)
     step = max(1, min(step, len(x), 2**25 // width))
-    dtype = precision or torch.float64
+    dtype = torch.float32 if precision == torch.float32 and _has_float32(x) else torch.float64
     fill = _from_products(x, y, width, dtype, unit) if precision else _from_differences(y, unit)
     buffer = torch.full((step, width), math.inf, dtype=dtype, device=x.device)
     if discount is not None:
@@ -102,13 +102,21 @@ def lowest(
     return torch.cat(bounds).double(), torch.cat(indices).clamp_(max=len(y) - 1)
 
 
+def _has_float32(x: Tensor) -> bool:
+    """Whether float32 products keep all their bits: a caller may have set TF32 or bfloat16."""
+    if not x.is_cpu:
+        return False  # a GPU chooses its kernel by shape, so no probe is safe
+    probe = torch.full((64, 64), 1 + 2**-20, dtype=torch.float32)
+    return torch.equal(probe @ torch.eye(64, dtype=torch.float32), probe)
+
+
 def _from_products(
     x: Tensor, y: Tensor, width: int, dtype: torch.dtype, unit: float
 ) -> Callable[[Tensor, Tensor], object]:
     """Squared distances less their worst rounding error, as one matrix product."""
     D, info = x.shape[1], torch.finfo(dtype)
     centre = y[:: max(1, len(y) // 64)].median(0).values  # an outlier would drag a mean away
-    shrink = 1 - (D + 8) * info.eps
+    shrink = 1 - (1.5 * D + 16) * info.eps
 
     def lift(points: Tensor, out: Tensor, norm_at: int) -> Tensor:
         wide = points.to(torch.promote_types(points.dtype, dtype))

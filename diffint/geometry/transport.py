@@ -15,7 +15,7 @@ from diffint.geometry.simplex import Flow, dense_flow, optimal_flow, staircase
 
 MAX_POINTS = 50_000
 # Up to these sizes a whole cost matrix is quicker than a search for the edges that matter.
-_DENSE_PAIRS, _DENSE_NUMBERS = 160_000, 8_000_000
+_DENSE_PAIRS, _DENSE_NUMBERS = 230_000, 12_000_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,9 +34,9 @@ class Plan:
 def wasserstein(x: Array, y: Array, p: float = 1) -> float:
     """The exact Euclidean W_p between the uniform measures on the points of x and of y.
 
-    The sizes may differ. The value is the optimum to about ten digits (seven for float32 input),
-    or a RuntimeError says that none could be proved. Points on a line are sorted, at any size;
-    otherwise each side may hold up to 50,000 distinct points.
+    The sizes may differ. The value is the optimum to nine digits, or a RuntimeError says that
+    none could be proved. Points on a line are sorted, at any size; otherwise each side may hold
+    up to 50,000 distinct points.
 
     >>> wasserstein([0.0, 1.0], [3.0])
     2.5

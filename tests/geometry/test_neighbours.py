@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from diffint.geometry import nearest_neighbours
+from diffint.geometry import nearest_neighbours, wasserstein
 from diffint.geometry.pairs import distinct
 
 TRAPS = {
@@ -34,9 +34,8 @@ def test_equals_brute_force(trap, n, D, k, dtype, split):
     x, y = (points[: n // 3], points[n // 3 :]) if split else (points, None)
     table = cdist(x, y) if split else cdist(x, x) + np.diag(np.full(n, np.inf))
     distances, indices = (part.numpy() for part in nearest_neighbours(x, y, k))
-    tolerance = 2e-7 if dtype == np.float32 else 1e-10
-    np.testing.assert_allclose(distances, np.sort(table)[:, :k], rtol=tolerance)
-    np.testing.assert_allclose(distances, np.take_along_axis(table, indices, 1), rtol=tolerance)
+    np.testing.assert_allclose(distances, np.sort(table)[:, :k], rtol=1e-10)
+    np.testing.assert_allclose(distances, np.take_along_axis(table, indices, 1), rtol=1e-10)
     assert all(len(set(row)) == k for row in indices)
 
 
@@ -52,11 +51,13 @@ def test_finds_the_image_that_was_copied(device, shape):
 
 def test_reduced_precision_set_by_the_caller_changes_nothing(device):
     x = torch.randn(500, 3, generator=torch.Generator().manual_seed(0)).repeat(1, 20).to(device)
-    expected = nearest_neighbours(x, k=5)
+    y = x.flip(1)
+    expected, distance = nearest_neighbours(x, k=5), wasserstein(x, y)
     torch.set_float32_matmul_precision("medium")
     try:
         with torch.autocast(device.type, torch.bfloat16):
             found = nearest_neighbours(x, k=5)
+        assert wasserstein(x, y) == pytest.approx(distance, rel=1e-9)
     finally:
         torch.set_float32_matmul_precision("highest")
     assert torch.equal(found.indices, expected.indices)

@@ -51,7 +51,7 @@ def check_plan(plan, x, y, p):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("least", "most"), [(1, 60), (401, 600)], ids=["matrix", "search"])
+@pytest.mark.parametrize(("least", "most"), [(1, 60), (480, 600)], ids=["matrix", "search"])
 @settings(max_examples=10)
 @given(data=st.data())
 def test_equals_the_dense_solver(kind, least, most, data):
@@ -93,7 +93,7 @@ def test_near_copies_keep_their_digits(n):
     assert wasserstein(x, y[::-1], p=2) == pytest.approx(expected, rel=1e-9, abs=0)
 
 
-@pytest.mark.parametrize("n", [30, 450])
+@pytest.mark.parametrize("n", [30, 490])
 @pytest.mark.parametrize("p", [8, 60, 400])
 def test_large_p_equals_an_assignment(n, p):
     x, y = clouds("gaussian", n, n, 2, 3)
@@ -120,7 +120,7 @@ def test_images_on_any_device_are_left_as_they_were(device, n, m):
     x, y = (torch.tensor(z, device=device).float() for z in clouds("repeated", n, m, 12, 0))
     before = x.clone()
     plan = transport_plan(x.view(n, 3, 2, 2).requires_grad_(), y.view(m, 3, 2, 2))
-    assert plan.distance == pytest.approx(dense(x.cpu(), y.cpu(), 1), rel=1e-6)
+    assert plan.distance == pytest.approx(dense(x.cpu(), y.cpu(), 1), rel=1e-9)
     assert plan.mass.device == x.device
     assert torch.equal(x, before)
 
