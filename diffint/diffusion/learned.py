@@ -8,11 +8,16 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from diffint.arguments import Array, as_points, count, generator
+from diffint.arguments import Array, as_points, count, generator, one_of
 from diffint.diffusion.exact import GaussianScore, widen
 from diffint.diffusion.grids import as_grid
 from diffint.diffusion.losses import Batches
-from diffint.diffusion.networks import CorrectedGaussian, NoisePredictor, PlainPredictor
+from diffint.diffusion.networks import (
+    CorrectedGaussian,
+    NoisePredictor,
+    PlainPredictor,
+    PointPredictor,
+)
 from diffint.diffusion.replay import Replay
 from diffint.diffusion.schedule import OU
 from diffint.diffusion.score import Score
@@ -20,6 +25,7 @@ from diffint.diffusion.training import Checkpoint, Trainer
 
 NUMBERS_PER_BLOCK = 2**20
 POINTS_PER_BLOCK = 4096
+PREDICTORS = {"noise": CorrectedGaussian, "point": PointPredictor}
 
 
 class LearnedScore(Score):
@@ -116,13 +122,17 @@ def relu_score(
     depth: int,
     rank: int,
     seed: int,
+    predict: str = "noise",
 ) -> LearnedScore:
     """An untrained ReLU network for points like those of `like`, correcting `gaussian` if given."""
     hidden = [count("width", width)] * (count("depth", depth) - 1)
+    predictor = PREDICTORS[one_of("predict", predict, PREDICTORS)]
     if gaussian is None:
+        if predict != "noise":
+            raise ValueError(f"predict={predict!r} needs precondition")
         return LearnedScore(PlainPredictor(like[0].numel(), hidden, seed), ou, like)
     leading = gaussian.variances[: count("rank", rank)]
-    return PrincipalScore(gaussian, CorrectedGaussian(leading, hidden, seed), like)
+    return PrincipalScore(gaussian, predictor(leading, hidden, seed), like)
 
 
 def train_score(
@@ -137,6 +147,7 @@ def train_score(
     width: int = 256,
     depth: int = 4,
     precondition: bool = True,
+    predict: str = "noise",
     rank: int = 384,
     batch_size: int = 256,
     learning_rate: float = 3e-3,
@@ -158,6 +169,8 @@ def train_score(
         depth: The number of affine maps, L.
         precondition: Let the network correct the score of the Gaussian fitted to `x`. A network
             on its own fails on data that leaves many directions empty.
+        predict: With `precondition`, what the network outputs: a correction to the ``"noise"``,
+            or the clean ``"point"``, which suits a manifold that curves through many axes.
         rank: With `precondition`, the network works along at most this many principal axes.
             Along the others the score stays Gaussian.
         batch_size: Points in a step.
@@ -175,7 +188,7 @@ def train_score(
     """
     points, grid = as_points("x", x).detach(), as_grid(grid)
     gaussian = GaussianScore.fit(points, ou) if precondition else None
-    return relu_score(points, ou, gaussian, width, depth, rank, seed).fit(
+    return relu_score(points, ou, gaussian, width, depth, rank, seed, predict).fit(
         points,
         grid,
         steps,

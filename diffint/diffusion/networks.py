@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from diffint.arguments import count
 
 LEVEL_FEATURES = 16
+# How far a point predictor trusts its own guess, as a share of the data's scale.
+BLUR = 0.1
 
 
 @contextmanager
@@ -116,10 +118,24 @@ class CorrectedGaussian(NoisePredictor):
     def forward(self, x: Tensor, t: Tensor, m: Tensor, sigma: Tensor) -> Tensor:
         signal = m**2 * self.variances
         variance = signal + sigma**2
-        inputs = [
-            x * ((m * self.scale) ** 2 + sigma**2).rsqrt(),
-            level_features(m, sigma, self.scale),
-        ]
-        return sigma * x / variance + (signal / variance).sqrt() * self.network(
-            torch.cat(inputs, 1)
-        )
+        scaled = x * ((m * self.scale) ** 2 + sigma**2).rsqrt()
+        return sigma * x / variance + (signal / variance).sqrt() * self.output(scaled, m, sigma)
+
+    def output(self, inputs: Tensor, m: Tensor, sigma: Tensor) -> Tensor:
+        return self.network(torch.cat([inputs, level_features(m, sigma, self.scale)], dim=1))
+
+
+class PointPredictor(CorrectedGaussian):
+    """The network turns the linear guess of the clean point into a better one.
+
+    A curved manifold fills many principal axes. To predict the noise, a network must carry them
+    all; to predict the point, only the manifold's few. The score is that of a narrow Gaussian
+    about the guess. Its width keeps the loss bounded as σ falls, and stops the sampler from
+    drifting along the network's errors.
+    """
+
+    def forward(self, x: Tensor, t: Tensor, m: Tensor, sigma: Tensor) -> Tensor:
+        size = m * self.scale
+        linear = x * m * self.variances / ((m**2 * self.variances + sigma**2) * self.scale)
+        guess = size * self.output(linear, m, sigma)
+        return sigma * (x - guess) / ((BLUR * size) ** 2 + sigma**2)

@@ -11,7 +11,8 @@ Count = Annotated[int, Field(ge=1, strict=True)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 
 NETWORKS = ("relu", "unet")
-BASELINES = ("fresh", "resample", "gaussian")
+SCORELESS = ("fresh", "cut", "training", "resample")
+BASELINES = (*SCORELESS, "gaussian")
 # Each feature network, with the names of its Fréchet distance and its kernel distance.
 FEATURE_METRICS = {
     "reference": ("fid", "kid"),
@@ -33,9 +34,11 @@ class Cell(BaseModel):
         None, description="Free latents, or a measure's dimension; a label for `file`"
     )
     n: Count = Field(description="Training points: the first n of the pool")
-    model: Literal["relu", "unet", "empirical", "fresh", "resample", "gaussian"] = Field(
+    model: Literal[
+        "relu", "unet", "empirical", "fresh", "cut", "training", "resample", "gaussian"
+    ] = Field(
         "relu",
-        description="`relu`, `unet`, `empirical`, or a baseline: `fresh`, `resample`, `gaussian`",
+        description="`relu`, `unet`, `empirical`, or one of the baselines",
     )
     variant: str = Field("main", description="A label that tells this grid's rows from another's")
     repeat: int = 0
@@ -68,7 +71,7 @@ class Cell(BaseModel):
     )
     T: Positive = Field(5.0, description="For `ou`: the last time")
     delta0: Positive = Field(1e-3, description="For `ou`: the first time")
-    kappa: Positive = Field(0.1, description="For `ou`: the partition's κ")
+    kappa: Positive = Field(0.1, description="The partition's κ; for `prescribed`, its cap")
     p: Positive = Field(1.0, description="For `prescribed`: the order of W_p")
     q: Positive = Field(4.0, description="For `prescribed`: the order of the finite moment")
     assumed_d: Positive | None = Field(
@@ -89,6 +92,9 @@ class Cell(BaseModel):
     precondition: bool = Field(True, description="Let the network correct the fitted Gaussian")
     width: Count = Field(256, description="For `relu`: units in a hidden layer")
     depth: Count = Field(4, description="For `relu`: the number of affine maps")
+    predict: Literal["noise", "point"] = Field(
+        "noise", description="For `relu`: correct the noise, or guess the clean point"
+    )
     rank: Count = Field(384, description="For `relu`: the most principal axes to work along")
     widths: tuple[Count, ...] = Field(
         (32, 64, 128, 256), description="For `unet`: channels at each level"
@@ -107,6 +113,9 @@ class Cell(BaseModel):
     )
     sampling_steps: Count | None = Field(
         None, description="Sample on this many steps, spaced like the grid's own"
+    )
+    denoise: bool = Field(
+        False, description="Take one more step, to t = 0, to remove the leftover noise"
     )
     samples: Annotated[Count, Field(ge=2)] = Field(256, description="Points generated")
     reference: Annotated[Count, Field(ge=2)] = Field(
@@ -129,15 +138,18 @@ class Cell(BaseModel):
         if unknown := [metric for metric in self.metrics if metric not in known]:
             raise ValueError(f"metrics has {unknown[0]!r}; choose from {', '.join(known)}")
         # The floor's points must not be among those that it is compared with.
-        needed = self.reference + (self.samples if self.model == "fresh" else 0)
+        uses_fresh = self.model in ("fresh", "cut")
+        needed = self.reference + (self.samples if uses_fresh else 0)
         if needed > self.held_out:
             raise ValueError(
                 f"held_out={self.held_out} is too few: reference={self.reference}"
-                + (f" and samples={self.samples} of fresh data" if self.model == "fresh" else "")
+                + (f" and samples={self.samples} of fresh data" if uses_fresh else "")
                 + f" need {needed}"
             )
         if (self.loss == "monte-carlo") != (self.draws is not None):
             raise ValueError("draws goes with loss='monte-carlo', and with no other loss")
+        if self.denoise and self.method not in ("ancestral", "ode"):
+            raise ValueError(f"denoise needs method 'ancestral' or 'ode', got {self.method!r}")
         return self
 
     @property

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import lru_cache
-from itertools import pairwise
 from pathlib import Path
 from unittest import mock
 
@@ -11,7 +10,7 @@ import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d, conv2d, interpolate
+from torch.nn.functional import conv2d, interpolate
 from torch.nn.utils import fuse_conv_bn_eval
 
 from diffint.arguments import Array, as_points, count, one_of
@@ -32,7 +31,7 @@ class FeatureNetwork:
         rehearsal: Accept weights other than the published ones.
 
     >>> FeatureNetwork("random")(torch.zeros(2, 3, 28, 28)).shape
-    torch.Size([2, 384])
+    torch.Size([2, 128])
     """
 
     def __init__(self, name: str, weights: str | None = None, rehearsal: bool = False) -> None:
@@ -104,19 +103,23 @@ def _torchvision_inception(path: Path) -> nn.Module:
 
 
 def _random_network(device: torch.device) -> Callable[[Tensor], Tensor]:
-    """Three layers of random 3 × 3 filters; the features are each layer's mean responses."""
-    rng, filters = np.random.default_rng(0), []
-    for inputs, outputs in pairwise([3, 64, 128, 192]):
-        weight = rng.normal(size=(outputs, inputs, 3, 3)) * (2 / (9 * inputs)) ** 0.5
-        # Filters that sum to zero answer to edges and texture, not to plain brightness.
-        filters.append(torch.tensor(weight - weight.mean((2, 3), keepdims=True)).float().to(device))
+    """Two layers of random 3 × 3 filters, and each filter's mean response.
+
+    Deeper layers see where things are, which varies so much between images that the bias of a
+    small sample hides the differences between models.
+    """
+    rng = np.random.default_rng(0)
+    first, second = (
+        torch.tensor(rng.normal(size=(64, inputs, 3, 3)) * (2 / (9 * inputs)) ** 0.5)
+        .float()
+        .to(device)
+        for inputs in (3, 64)
+    )
 
     def network(images: Tensor) -> Tensor:
-        x, features = 2 * images - 1, []
-        for depth, weight in enumerate(filters):
-            x = conv2d(x, weight, stride=2 if depth else 1, padding=1).relu()
-            features.append(adaptive_avg_pool2d(x, 1).flatten(1))
+        fine = conv2d(2 * images - 1, first, padding=1).relu()
+        coarse = conv2d(fine, second, stride=2, padding=1).relu()
         # The factor brings distances to about the size of FID's.
-        return 30 * torch.cat(features, dim=1)
+        return 50 * torch.cat([fine.mean((2, 3)), coarse.mean((2, 3))], dim=1)
 
     return network

@@ -71,14 +71,14 @@ def load_cifar(config: Path, weights: Path) -> torch.nn.Module:
     return model.eval().requires_grad_(False)
 
 
-def cifar(model: torch.nn.Module) -> Generator:
-    """Natural images: a fixed noise image, its coarsest waves set by the latents, denoised.
+def cifar(model: torch.nn.Module, d: int) -> Generator:
+    """Natural images: a fixed noise image, its `d` coarsest waves set by latents, denoised.
 
     The ODE rule is deterministic, so an image is a smooth function of its latents.
     """
     ou = OU.ddpm()
     grid = ou.grid[[0, 20, 80, 190, 340, 520, 700]]
-    waves, background = _coarsest_waves()
+    waves, background = _coarsest_waves(d)
 
     def score(x: Tensor, t: float) -> Tensor:
         return -model(x, round(1000 * t) - 1).sample / ou.noise_scale(t)
@@ -93,8 +93,8 @@ def cifar(model: torch.nn.Module) -> Generator:
     return generate
 
 
-def _coarsest_waves() -> tuple[Tensor, Tensor]:
-    """A cosine wave for each latent, the coarsest last, and fixed noise in all the other waves."""
+def _coarsest_waves(d: int) -> tuple[Tensor, Tensor]:
+    """A cosine wave for each latent, the coarsest last, and fixed noise in all but the last d."""
     shape = (3, 32, 32)
     colour, down, across = np.indices(shape).reshape(3, -1)
     # Along the colour axis the first wave is brightness, which carries most of a picture.
@@ -102,6 +102,7 @@ def _coarsest_waves() -> tuple[Tensor, Tensor]:
     units = np.zeros((LATENTS, math.prod(shape)))
     units[np.arange(LATENTS), order] = 1
     rest = np.random.default_rng(0).normal(size=math.prod(shape))
-    rest[order] = 0
+    # Zeroing the waves that are not free would leave a nearly blank picture.
+    rest[order[-d:]] = 0
     images = idctn(np.vstack([units, rest]).reshape(-1, *shape), axes=(1, 2, 3), norm="ortho")
     return torch.tensor(images[:-1]).flatten(1), torch.tensor(images[-1])

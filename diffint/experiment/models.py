@@ -10,7 +10,7 @@ from diffint.diffusion.learned import relu_score
 from diffint.experiment.cell import Cell
 
 ARCHITECTURE_FIELDS = {
-    "relu": ("width", "depth", "rank"),
+    "relu": ("width", "depth", "rank", "predict"),
     "unet": ("widths", "attention", "blocks"),
 }
 

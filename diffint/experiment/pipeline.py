@@ -107,19 +107,21 @@ class Pipeline:
         if cell.model == "fresh":
             return {"points": self.held_out[-cell.samples :]}
         seed = self.stages.sample.fields["seed"]
+        if cell.model == "training":
+            return {"points": self.training}
         if cell.model == "resample":
             return {
                 "points": self.training[
                     torch.randint(cell.n, (cell.samples,), generator=generator(seed))
                 ]
             }
+        if cell.model == "cut":
+            return {"points": self._cut(self.held_out[-cell.samples :], seed)}
         score, grid = self.score, self.process[1]
         if isinstance(score, GaussianScore):
             points = score.draw(cell.samples, seed)
         else:
-            points = sample(
-                score, sampling_grid(cell, grid), cell.samples, method=cell.method, seed=seed
-            )
+            points = self._sample(score, seed)
         loss = metrics.denoising_loss(
             score, self._to_model(self.reference), grid, self.stages.split["order"]
         )
@@ -127,6 +129,18 @@ class Pipeline:
             "points": self._from_model(points),
             "denoising-loss": torch.tensor(loss, dtype=torch.float64),
         }
+
+    def _sample(self, score: Score, seed: int) -> Tensor:
+        grid = sampling_grid(self.cell, self.process[1])
+        return sample(score, grid, self.cell.samples, method=self.cell.method, seed=seed)
+
+    def _cut(self, real: Tensor, seed: int) -> Tensor:
+        """Real along the network's axes and Gaussian along the rest, as a perfect network is."""
+        assert self.gaussian is not None
+        drawn = self._sample(self.gaussian, seed)
+        axes = self.gaussian.axes[:, : self.cell.rank].to(drawn)
+        change = (self._to_model(real) - drawn).reshape(len(real), -1) @ axes @ axes.T
+        return self._from_model(drawn + change.reshape(drawn.shape))
 
     def value(self, metric: str) -> float:
         """One metric."""

@@ -35,8 +35,8 @@ def process(cell: Cell, points: Tensor) -> tuple[OU, Tensor]:
 
 
 def sampling_grid(cell: Cell, grid: Tensor) -> Tensor:
-    """The training grid, thinned or refined to `sampling_steps` if the cell asks for that."""
-    if cell.sampling_steps is None:
-        return grid
-    places = np.linspace(0, len(grid) - 1, cell.sampling_steps + 1)
-    return torch.from_numpy(np.interp(places, np.arange(len(grid)), grid))
+    """The training grid, with `sampling_steps` steps and a last one to 0 if the cell asks."""
+    if cell.sampling_steps is not None:
+        places = np.linspace(0, len(grid) - 1, cell.sampling_steps + 1)
+        grid = torch.from_numpy(np.interp(places, np.arange(len(grid)), grid))
+    return torch.cat([grid.new_zeros(1), grid]) if cell.denoise and grid[0] > 0 else grid

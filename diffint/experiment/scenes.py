@@ -33,7 +33,7 @@ def render(scene: str, latents: Array, size: int = 28) -> Tensor:
     if z.shape[1] != LATENTS:
         raise ValueError(f"latents must have {LATENTS} columns, got shape {tuple(z.shape)}")
     pixels = (torch.arange(count("size", size)).to(z) + 0.5) / size
-    return paint((0.6 * z @ _mixing(controls).to(z)).tanh(), pixels)
+    return paint((0.35 * z @ _mixing(controls).to(z)).tanh(), pixels)
 
 
 @cache

@@ -90,7 +90,7 @@ def _image_source(cell: Cell, d: int) -> Source:
     _check_free_latents(d)
     if cell.D is not None:
         raise ValueError(f"D is for measures; set the side of {cell.source}'s images with size")
-    checksums, generate = _generator(cell)
+    checksums, generate = _generator(cell, d)
 
     @torch.no_grad()
     def draw(number: int, seed: int, device: torch.device) -> Tensor:
@@ -106,7 +106,7 @@ def _image_source(cell: Cell, d: int) -> Source:
     return Source(identity, (3, cell.size, cell.size), True, cell.pool or DEFAULT_POOL, draw)
 
 
-def _generator(cell: Cell) -> tuple[list[str], generators.Generator]:
+def _generator(cell: Cell, d: int) -> tuple[list[str], generators.Generator]:
     if cell.source in SCENES:
         return [], partial(render, cell.source, size=cell.size)
     is_cifar = cell.source == "cifar"
@@ -119,7 +119,7 @@ def _generator(cell: Cell) -> tuple[list[str], generators.Generator]:
         *(file.verified(cell.weights, cell.rehearsal) for file in files), strict=True
     )
     if is_cifar:
-        return list(checksums), generators.cifar(generators.load_cifar(*paths))
+        return list(checksums), generators.cifar(generators.load_cifar(*paths), d)
     model = generators.load_biggan(*paths, cell.rehearsal)
     return list(checksums), generators.biggan(model, cell.source.removeprefix("biggan-"))
 

@@ -1,6 +1,6 @@
 """The stages of a cell, and what each depends on. Naming them does no work."""
 
-from diffint.experiment.cell import BASELINES, FEATURE_METRICS, NETWORKS, Cell
+from diffint.experiment.cell import BASELINES, FEATURE_METRICS, NETWORKS, SCORELESS, Cell
 from diffint.experiment.features import FeatureNetwork
 from diffint.experiment.models import ARCHITECTURE_FIELDS, training_options
 from diffint.experiment.process import SCHEDULE_FIELDS
@@ -41,7 +41,7 @@ class Stages:
 
         corrects = cell.model in NETWORKS and cell.precondition
         self.gaussian = self.fit = None
-        if corrects or cell.model == "gaussian":
+        if corrects or cell.model in ("gaussian", "cut"):
             self.gaussian = _stage("gaussian", cell.pick("n"), self.data)
         schedule = cell.pick("n", "schedule", *SCHEDULE_FIELDS[cell.schedule])
         if cell.model in NETWORKS:
@@ -52,10 +52,12 @@ class Stages:
         fields = cell.pick("model", "samples") | self.split
         if cell.model != "fresh":
             fields |= cell.pick("n") | seed("sample", cell.n, cell.repeat)
-        if cell.model not in ("fresh", "resample"):
+        if cell.model == "cut":
+            fields |= cell.pick("rank")
+        if cell.model == "gaussian":
             fields |= schedule
-        if cell.model not in BASELINES:
-            fields |= cell.pick("method", "sampling_steps")
+        if cell.model == "cut" or cell.model not in BASELINES:
+            fields |= schedule | cell.pick("method", "sampling_steps", "denoise")
         self.sample = _stage("sample", fields, self.data, self.fit, self.gaussian)
 
         self.features: dict[str, tuple[Stage, Stage]] = {}
@@ -64,8 +66,8 @@ class Stages:
             real = _stage("features", fields | self.split, self.data)
             self.features[name] = _stage("features", fields, self.sample), real
 
-        # Resampled and fresh data come with no score, and so with no loss.
-        skipped = "denoising-loss" if cell.model in ("fresh", "resample") else None
+        # With no score there is no loss.
+        skipped = "denoising-loss" if cell.model in SCORELESS else None
         self.evaluations = {
             metric: _stage(
                 "evaluate",

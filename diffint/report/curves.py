@@ -8,7 +8,13 @@ from diffint.experiment.cell import BASELINES
 from diffint.figures import HLine, Line, Panel
 
 COLOURS = ("blue", "orange", "green", "purple", "red", "brown")
-NAMES = {"fresh": "fresh data", "resample": "resampled", "gaussian": "Gaussian"}
+NAMES = {
+    "fresh": "fresh data",
+    "cut": "cut alone",
+    "training": "training set",
+    "resample": "resampled",
+    "gaussian": "Gaussian",
+}
 
 
 def curves(summary: pd.DataFrame, title: str = "", ylabel: str = "") -> Panel:

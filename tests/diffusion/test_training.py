@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import diffint as di
+from diffint.geometry import measure
 from diffint.diffusion import ReLUNetwork
 from diffint.diffusion.learned import relu_score
 from diffint.diffusion.losses import Batches
@@ -131,3 +132,15 @@ def test_divergence_is_an_error():
 def test_bad_arguments_name_their_cause(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         di.train_score(**{"x": [[0.0], [1.0]], "ou": OU, "grid": GRID} | arguments)
+
+
+def test_predicting_the_point_learns_a_curved_manifold():
+    law = measure("sphere", 2, 64, curved=True)
+    x, fresh = law.sample(256, seed=0), law.sample(512, seed=1)
+    errors = {}
+    for predict in ("noise", "point"):
+        score = di.train_score(x, OU, GRID, 400, width=64, predict=predict)
+        errors[predict] = di.wasserstein(di.sample(score, GRID, 512), fresh)
+    assert errors["point"] < 0.7 * errors["noise"]
+    with pytest.raises(ValueError, match="predict='point' needs precondition"):
+        di.train_score(x, OU, GRID, predict="point", precondition=False)

@@ -64,6 +64,7 @@ def small_paper(folder, **changes):
         "epochs": 2,
         "batch_size": 2,
         "sampling_steps": 3,
+        "compile": False,
     }
     return load_spec("paper", sizes | training | {"weights": str(folder)} | changes)
 
@@ -134,7 +135,7 @@ def test_cifar_images_are_a_deterministic_function_of_their_latents(tmp_path, de
     (tmp_path / "config.json").write_text(json.dumps(dict(model.config)))
     safetensors.torch.save_file(model.state_dict(), tmp_path / "model.safetensors")
     generate = generators.cifar(
-        generators.load_cifar(tmp_path / "config.json", tmp_path / "model.safetensors")
+        generators.load_cifar(tmp_path / "config.json", tmp_path / "model.safetensors"), 10
     )
     latents = draw_latents(2, 10).to(device)
     first, second, again = generate(latents[[0, 1, 0]])

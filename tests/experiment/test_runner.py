@@ -179,3 +179,12 @@ def test_the_store_keeps_scalars_and_any_memory_layout(tmp_path):
     arrays = {"scalar": torch.tensor(0.5), "turned": torch.arange(6).reshape(2, 3).T}
     store.write("key", arrays, {})
     torch.testing.assert_close(store.read("key"), arrays)
+
+
+def test_the_cut_is_fresh_data_at_full_rank_and_worse_below(tiny, tmp_path, device):
+    def distance(**changes):
+        spec = tiny(source="sphere", d=2, D=3, n=256, metrics=["w2"], **changes)
+        return run(spec, tmp_path, device=device.type).table["value"].item()
+
+    assert distance(model="cut", rank=3) == pytest.approx(distance(model="fresh"), rel=1e-4)
+    assert distance(model="cut", rank=1) > distance(model="fresh")

@@ -1,0 +1,68 @@
+"""Remakes the stored results in this folder.
+
+python data/make.py                  # all of them
+python data/make.py quick controls   # some
+"""
+
+import argparse
+import logging
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from diffint.experiment import read_results, run
+from diffint.experiment.results import RECORD, TABLE
+from diffint.experiment.store import Store
+
+HERE = Path(__file__).resolve().parent
+SWEEPS = {
+    "quick": "quick",
+    "scenes": "cpu",
+    "controls": HERE / "controls/spec.toml",
+    "natural": HERE / "natural/spec.toml",
+    "unet": "gpu",
+    "rates": "rates",
+}
+SCRIPTS = {
+    "score-matching": HERE / "score-matching/make.py",
+    "dimension": HERE.parent / "benchmarks/dimension_zoo.py",
+}
+SAMPLES_KEPT = 6
+
+
+def export(folder: Path, target: Path) -> None:
+    """Copy a run's results, with the first few images of each cell of its first repeat."""
+    target.mkdir(parents=True, exist_ok=True)
+    for name in (TABLE, RECORD):
+        shutil.copy(folder / name, target)
+    store, strips = Store(folder, torch.device("cpu")), {}
+    for cell in read_results(folder).record["samples"]:
+        if cell["model"] in ("relu", "unet", "fresh", "gaussian"):
+            images = store.read(cell["stage"])["points"][:SAMPLES_KEPT]
+            strips[cell["stage"]] = (255 * images).round().byte().numpy()
+    if strips:
+        np.savez_compressed(target / "samples.npz", **strips)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Remake the results stored in data/.")
+    parser.add_argument("names", nargs="*", help=f"any of: {', '.join([*SWEEPS, *SCRIPTS])}")
+    names = parser.parse_args().names or [*SWEEPS, *SCRIPTS]
+    if unknown := set(names) - {*SWEEPS, *SCRIPTS}:
+        parser.error(f"there is no stored result called {unknown.pop()}")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("diffint").setLevel(logging.INFO)
+    for name in names:
+        if name in SCRIPTS:
+            subprocess.run([sys.executable, SCRIPTS[name]], check=True)
+        else:
+            print(run(SWEEPS[name], folder := HERE.parent / "runs" / name))
+            export(folder, HERE / name)
+
+
+if __name__ == "__main__":
+    main()
