@@ -127,8 +127,10 @@ def _rate(sample: Tensor, p: float, seed: int, notes: list[str]) -> Rate | None:
     if len(sample) < _FEWEST_FOR_RATE:
         notes.append(f"Measuring a rate takes {_FEWEST_FOR_RATE} distinct rows or more.")
         return None
+    # Transport costs its two sizes times D, so wide data gets the smaller reference.
+    reference = min(len(sample) // 2, 4096 if sample.shape[1] <= 1024 else 2048)
     try:
-        rate = measure_rate(sample, p=p, seed=seed)
+        rate = measure_rate(sample, p=p, reference=reference, seed=seed)
         if rate.interval[1] < 0:
             return rate
     except ValueError as error:

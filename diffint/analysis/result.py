@@ -100,7 +100,10 @@ class Analysis:
         return {
             "Data": {"size": f"n = {self.n:,}, D = {self.D:,}", "used": self.description},
             f"Dimension, with 95% intervals (p = {self.p:g}, q = {self.q:g})": dimensions,
-            "Drift with n": {"n": "  ".join(f"{row.n:>7,}" for row in self.drift), **drift},
+            f"Drift with n, on random subsets (seed {self.seed})": {
+                "n": "  ".join(f"{row.n:>7,}" for row in self.drift),
+                **drift,
+            },
             "Moments": {"finite below order": str(self.moments)},
             f"Measured rate of the Wasserstein-{self.p:g} error": fit,
             "Factor of extra data to halve the error": {

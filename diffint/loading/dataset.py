@@ -31,5 +31,5 @@ class Dataset:
 def listed(names: Sequence[str]) -> str:
     """Names in quotes, with the middle of a long list left out."""
     if len(names) > 8:
-        return f"{listed(names[:3])}, ..., {listed(names[-2:])}"
+        return f"{listed(names[:2])}, ..., {names[-1]!r}"
     return ", ".join(map(repr, names))

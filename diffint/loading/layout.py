@@ -60,6 +60,16 @@ def find_layout(lines: Iterable[str]) -> Layout:
     if not header and len(data) > 1 and _is_numbered_header(start, [rows[line] for line in data]):
         header = rows[data.pop(0)]
         notes.append(f"Took line {start}, whose numbers rise evenly, as the header.")
+    pairs = (
+        delimiter == ","
+        and width == 2
+        and all("".join(row).lstrip("-").isdecimal() for row in body)
+    )
+    if pairs and not header and len(rows.get(start - 1, ())) == 1:
+        raise ValueError(
+            f"line {start} could be two numbers, or one with a decimal comma: "
+            "name both columns, or use decimal points"
+        )
     decimal = _decimal_mark({line: rows[line] for line in data}, delimiter)
     return Layout(delimiter, decimal, data[0], _fit(header, rows[data[0]], width), tuple(notes))
 

@@ -24,7 +24,11 @@ def drift_plot(analysis: Analysis) -> Plot:
         low = [each.interval[0] for each in found.values()]
         high = [2 * value - end for value, end in zip(values, low, strict=True)]
         if found:
-            lines.append(Line(list(found), values, band=(low, high), label=name, markers=True))
+            # d* often equals the MLE, and dashes let both show.
+            band, dashed = (low, high), name == "d*"
+            lines.append(
+                Line(list(found), values, band=band, label=name, markers=True, dashed=dashed)
+            )
     sizes = [row.n for row in analysis.drift]
     return plot(
         Panel(*lines, xlabel="points used, n", ylabel="dimension", xlog=True, xticks=sizes),

@@ -87,6 +87,7 @@ REFUSED = {
     "bare decimal commas": (CLEAN.replace(".", ","), "header has 4 cells but the rows have 8"),
     "unnamed labels": (FRAME.assign(y=LABELS).to_csv(index=False), "'y' could be.*'a:d'.*'a:y'"),
     "unnamed ids": (FRAME.set_index(IDS).to_csv(header=False), "'c1' could be.*'c2:c5'"),
+    "one column or two": ("x\n1,5\n2,25\n0,1\n", "line 2 could be two numbers"),
     "header alone": ("a,b,c\n", "no rows of numbers"),
     "blank": ("\n \n", "no rows of numbers"),
 }
