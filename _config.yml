@@ -29,6 +29,7 @@ sphinx:
     - sphinx_exercise
   local_extensions:
     page_fixes: book/_ext
+    spec_fields: book/_ext
   recursive_update: true
   config:
     html_static_path: [book/_static]

@@ -19,6 +19,7 @@ _HOMES = {
     "frechet_distance": "experiment",
     "prescribe": "theory",
     "load": "loading",
+    "analyze": "analysis",
     "Explorer": "figures",
 }
 __all__ = list(_HOMES)

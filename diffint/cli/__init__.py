@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from diffint.cli.analyze import analyze
 from diffint.cli.report import report
 from diffint.cli.run import run
 
@@ -15,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, report):
+for command in (run, report, analyze):
     app.command()(command)
 
 
