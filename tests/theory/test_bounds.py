@@ -75,7 +75,7 @@ def test_lemma_33(ou, T, delta0, kappa):
 @given(
     st.lists(st.just(0.0) | powers(-4, 3), min_size=1, max_size=5), powers(-6, -1), powers(-2, -0.3)
 )
-def test_lemmas_12_and_32_with_a_constant_of_order_D(variances, delta0, kappa):
+def test_lemmas_12_and_32(variances, delta0, kappa):
     D, ou, grid = len(variances), OU(), partition(5.0, delta0, kappa)
     data = DiagonalGaussian(np.zeros(D), variances)
     drift = theory.gaussian_budget(data, ou, grid, R=1).kl["discretisation"] / 2
@@ -162,7 +162,7 @@ def test_proposition_9_a_to_d(k, gamma, p, extra, more):
 
 
 @pytest.mark.parametrize(("tail", "p"), [(2.5, 1), (5, 2), (7, 3)])
-def test_theorem_10_on_heavy_tails_with_2p_moments(tail, p):
+def test_theorem_10_with_2p_moments(tail, p):
     # Reflected, so that the sums of mass start in the tail and keep its digits.
     places, random = -(2.0 ** np.arange(40)), np.random.default_rng(0)
     law = (1 - 2**-tail) * (-places) ** -tail
@@ -176,7 +176,7 @@ def test_theorem_10_on_heavy_tails_with_2p_moments(tail, p):
 
 
 @given(st.floats(1, 3), st.floats(0.1, 10), st.floats(0.1, 10), st.integers(1, 100))
-def test_theorem_13_corrected_choices_balance_lemma_14(p, more_q, more_d, D):
+def test_theorem_13_corrected(p, more_q, more_d, D):
     q, d, ou = 2 * p + more_q, 2 * p + more_d, OU()
 
     def terms_over_rate(n):
