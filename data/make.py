@@ -5,7 +5,6 @@ python data/make.py quick controls   # some
 """
 
 import argparse
-import logging
 import shutil
 import subprocess
 import sys
@@ -17,6 +16,7 @@ import torch
 from diffint.experiment import read_results, run
 from diffint.experiment.results import RECORD, TABLE
 from diffint.experiment.store import Store
+from diffint.progress import log_to_stderr
 
 HERE = Path(__file__).resolve().parent
 SWEEPS = {
@@ -54,8 +54,7 @@ def main() -> None:
     names = parser.parse_args().names or [*SWEEPS, *SCRIPTS]
     if unknown := set(names) - {*SWEEPS, *SCRIPTS}:
         parser.error(f"there is no stored result called {unknown.pop()}")
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("diffint").setLevel(logging.INFO)
+    log_to_stderr()
     for name in names:
         if name in SCRIPTS:
             subprocess.run([sys.executable, SCRIPTS[name]], check=True)

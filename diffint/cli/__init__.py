@@ -1,6 +1,5 @@
 """The `diffint` command. Commands import torch only once they run, so that --help is instant."""
 
-import logging
 import sys
 
 import typer
@@ -22,8 +21,6 @@ for command in (run, report, analyze):
 
 def main() -> None:
     """Exit with 0 on success, 2 on bad input, and 1 if work failed."""
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("diffint").setLevel(logging.INFO)
     try:
         app(prog_name="diffint")
     except (ValueError, OSError) as error:

@@ -39,7 +39,9 @@ def run(
     from diffint.experiment.estimate import estimate
     from diffint.experiment.launch import WorkerError
     from diffint.experiment.spec import parse_overrides
+    from diffint.progress import log_to_stderr
 
+    log_to_stderr()
     sweep = experiment.load_spec(spec, parse_overrides(overrides or []))
     out, device = out or Path("runs") / sweep.name, device or ["auto"]
     if dry_run:

@@ -13,6 +13,7 @@ from diffint.experiment.preflight import find_devices
 from diffint.experiment.spec import Spec
 from diffint.experiment.weights import import_extra
 from diffint.experiment.worker import work
+from diffint.progress import log_to_stderr
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ def on_devices(spec: Spec, out: Path, devices: list[torch.device], until: str) -
 def on_slurm(
     spec: Spec, out: Path, device: str, until: str, jobs: int, options: Mapping[str, Any]
 ) -> None:
-    """A job array in which job i takes every `jobs`-th cell. Waits until the jobs end."""
+    """A job array that shares out the cells. Waits until the jobs end."""
     submitit = import_extra("submitit", "cluster")
     if shutil.which("sbatch") is None:
         raise ValueError("slurm needs sbatch, which is not on this machine's PATH")
@@ -73,8 +74,7 @@ def on_slurm(
 def _child(
     spec: Spec, out: Path, device: str, until: str, share: slice, threads: int | None, level: int
 ) -> None:
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("diffint").setLevel(level)
+    log_to_stderr(level)
     if threads:
         torch.set_num_threads(threads)
     work(spec, out, find_devices(device)[0], until, share)

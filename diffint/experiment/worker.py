@@ -23,7 +23,9 @@ def work(
 ) -> None:
     """Take the cells of `share` as far as `until`, leaving to other processes those they hold."""
     plan, store = [Stages(cell) for cell in spec.cells()], Store(out, device)
-    mine, published = list(enumerate(plan, start=1))[share], time.monotonic()
+    # Dealt out in order of cost, so that no share gets all the networks.
+    by_cost = sorted(enumerate(plan, start=1), key=lambda pair: -pair[1].cell.training_steps)
+    mine, published = sorted(by_cost[share], key=lambda pair: pair[0]), time.monotonic()
     # The second pass waits for cells held elsewhere, and takes over if their holder has died.
     for blocking in (False, True):
         held_elsewhere = []

@@ -12,8 +12,9 @@ import pytest
 import torch
 
 from diffint.diffusion.training import Trainer
-from diffint.experiment import read_results, run
+from diffint.experiment import launch, read_results, run
 from diffint.experiment.store import Store
+from diffint.experiment.worker import work
 
 
 def values(results):
@@ -188,3 +189,19 @@ def test_the_cut_is_fresh_data_at_full_rank_and_worse_below(tiny, tmp_path, devi
 
     assert distance(model="cut", rank=3) == pytest.approx(distance(model="fresh"), rel=1e-4)
     assert distance(model="cut", rank=1) > distance(model="fresh")
+
+
+def test_slurm_jobs_share_the_training_equally(tiny, tmp_path, monkeypatch):
+    submitit = pytest.importorskip("submitit")
+    monkeypatch.setattr(submitit, "SlurmExecutor", submitit.DebugExecutor)
+    monkeypatch.setattr(shutil, "which", lambda name: name)
+    trained_by_job = []
+
+    def job(spec, out, device, until, share, *_):
+        before = stamps(out)
+        work(spec, out, torch.device(device), until, share)
+        trained_by_job.append(remade(out, before)["fit"])
+
+    monkeypatch.setattr(launch, "_child", job)
+    results = run(tiny(model=["relu", "fresh"], repeats=2), tmp_path, device="cpu", slurm_jobs=2)
+    assert (trained_by_job, results.record["finished"]) == ([1, 1], 4)
