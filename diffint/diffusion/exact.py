@@ -11,6 +11,7 @@ from diffint.diffusion.schedule import OU
 from diffint.diffusion.score import Score
 
 PAIRS_PER_BLOCK = 2**24
+CACHED_NUMBERS = 2**17  # a block of queries that stays in a CPU's cache
 # The rounding error allowed in a softmax logit, and so the relative error in a weight.
 LOGIT_TOLERANCE = {torch.float32: 1e-3, torch.float64: 1e-7}
 
@@ -52,26 +53,24 @@ class EmpiricalScore(Score):
         self._converted: dict[tuple[torch.device, torch.dtype], Tensor] = {}
 
     def evaluate(self, rows: Tensor, t: Tensor) -> Tensor:
-        x = widen(rows)
-        m, sigma = (scale.expand(len(x), 1) for scale in self.scales(t, x))
-        x = x - m * self._centre.to(x.device)
+        m, sigma = (scale.expand(len(rows), 1) for scale in self.scales(t, widen(rows[:0])))
+        size = max(1, PAIRS_PER_BLOCK // len(self._keys))
+        if rows.is_cpu:
+            size = min(size, max(256, CACHED_NUMBERS // rows.shape[1]))
+        blocks = map(self._evaluate_block, rows.split(size), m.split(size), sigma.split(size))
+        return torch.cat(list(blocks))
 
+    def _evaluate_block(self, rows: Tensor, m: Tensor, sigma: Tensor) -> Tensor:
+        x = torch.addcmul(widen(rows), m, self._centre.to(m.device), value=-1)
         reach = m * self._radius
         largest_logit = (reach * (x.norm(dim=1, keepdim=True) + reach) / sigma**2).max().item()
-        precise_enough = [
-            dtype
-            for dtype in (rows.dtype, torch.float64)
-            if torch.finfo(dtype).eps * largest_logit < LOGIT_TOLERANCE[dtype]
-        ]
-
-        size = max(1, PAIRS_PER_BLOCK // len(self._keys))
-        means = [
-            self._mean_by_attention(*block, precise_enough[0])
-            if precise_enough
-            else self._mean_by_differences(*block)
-            for block in zip(x.split(size), m.split(size), sigma.split(size), strict=True)
-        ]
-        return ((m * torch.cat(means) - x) / sigma**2).to(rows)
+        for dtype in (rows.dtype, torch.float64):
+            if torch.finfo(dtype).eps * largest_logit < LOGIT_TOLERANCE[dtype]:
+                mean = self._mean_by_attention(x, m, sigma, dtype)
+                break
+        else:
+            mean = self._mean_by_differences(x, m, sigma)
+        return (torch.addcmul(x, m, mean, value=-1) / -(sigma**2)).to(rows)
 
     def _keys_as(self, device: torch.device, dtype: torch.dtype) -> Tensor:
         if (device, dtype) not in self._converted:
@@ -80,8 +79,8 @@ class EmpiricalScore(Score):
 
     def _mean_by_attention(self, x: Tensor, m: Tensor, sigma: Tensor, dtype: torch.dtype) -> Tensor:
         keys = self._keys_as(x.device, dtype)[None, None]
-        queries = (torch.cat([x, m], dim=1) * (m / sigma**2)).to(dtype)
-        queries = pad(queries, (0, keys.shape[-1] - queries.shape[1]))[None, None]
+        queries = torch.cat([x, m, x.new_zeros(len(x), keys.shape[-1] - x.shape[1] - 1)], dim=1)
+        queries = queries.mul_(m / sigma**2).to(dtype)[None, None]
         means = scaled_dot_product_attention(queries, keys, keys, scale=1.0)
         return means[0, 0, :, : x.shape[1]].double()
 

@@ -43,13 +43,13 @@ Rule = Callable[[State, Level, Tensor, State | None], Tensor]
 def exponential(now: State, to: Level, noise: Tensor, before: State | None = None) -> Tensor:
     """The paper's (5): the reverse SDE solved exactly while the score is held fixed."""
     a = now.level.integral - to.integral
-    return now.x + math.expm1(a) * (now.x + 2 * now.score) + math.sqrt(math.expm1(2 * a)) * noise
+    return _combine(now, noise, math.exp(a), 2 * math.expm1(a), math.sqrt(math.expm1(2 * a)))
 
 
 def euler(now: State, to: Level, noise: Tensor, before: State | None = None) -> Tensor:
     """Euler–Maruyama: the whole drift is held fixed."""
     a = now.level.beta * (now.level.t - to.t)
-    return now.x + a * (now.x + 2 * now.score) + math.sqrt(2 * a) * noise
+    return _combine(now, noise, 1 + a, 2 * a, math.sqrt(2 * a))
 
 
 def ancestral(now: State, to: Level, noise: Tensor, before: State | None = None) -> Tensor:
@@ -57,7 +57,7 @@ def ancestral(now: State, to: Level, noise: Tensor, before: State | None = None)
     a = now.level.integral - to.integral
     variance = -math.expm1(-2 * a)
     spread = math.sqrt(variance) * to.sigma / now.level.sigma
-    return math.exp(a) * (now.x + variance * now.score) + spread * noise
+    return _combine(now, noise, math.exp(a), math.exp(a) * variance, spread)
 
 
 def ode(now: State, to: Level, noise: Tensor, before: State | None = None) -> Tensor:
@@ -74,6 +74,11 @@ def ode(now: State, to: Level, noise: Tensor, before: State | None = None) -> Te
         if step < 5 * last_step:
             clean = clean + step / (2 * last_step) * (clean - before.clean(to))
     return to.sigma / now.level.sigma * now.x - math.expm1(-step) * clean
+
+
+def _combine(now: State, noise: Tensor, keep: float, pull: float, spread: float) -> Tensor:
+    """keep·x + pull·score + spread·noise, with one new array."""
+    return (keep * now.x).add_(now.score, alpha=pull).add_(noise, alpha=spread)
 
 
 RULES: dict[str, Rule] = {

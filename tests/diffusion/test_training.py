@@ -135,12 +135,13 @@ def test_bad_arguments_name_their_cause(arguments, cause):
 
 
 def test_predicting_the_point_learns_a_curved_manifold():
-    law = measure("sphere", 2, 64, curved=True)
+    law = measure("sphere", 4, 128, curved=True)
     x, fresh = law.sample(256, seed=0), law.sample(512, seed=1)
-    errors = {}
-    for predict in ("noise", "point"):
-        score = di.train_score(x, OU, GRID, 400, width=64, predict=predict)
-        errors[predict] = di.wasserstein(di.sample(score, GRID, 512), fresh)
-    assert errors["point"] < 0.7 * errors["noise"]
+    learned = di.train_score(x, OU, GRID, 700, width=128, predict="point")
+    error, rival = (
+        di.wasserstein(di.sample(score, GRID, 512), fresh)
+        for score in (learned, di.GaussianScore.fit(x, OU))
+    )
+    assert error < 1.25 * di.wasserstein(x, fresh) < rival
     with pytest.raises(ValueError, match="predict='point' needs precondition"):
         di.train_score(x, OU, GRID, predict="point", precondition=False)
