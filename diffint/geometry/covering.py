@@ -172,10 +172,10 @@ def _slope(method: str, x: Array, tau: float, seed: Seed) -> Dimension:
     nets = _Nets(points[kept], seed)
     widest = 2 * typical_distance(nets.points, math.inf)
     radii, counts, untrimmed = _refine(nets, widest, tau)
-    # The mean slope from a single ball down: lower than the slope that curvature inflates.
-    chord = math.log(counts[-1]) / math.log(widest / radii[-1]) if len(counts) > 1 else 0.0
+    # The mean slope from well above the data's size: safer than the slope that curvature inflates.
+    chord = math.log(counts[-1]) / math.log(2 * widest / radii[-1]) if len(counts) else 0.0
     used = counts >= max(_FEWEST_BALLS, counts.max(initial=0) / 40)
-    if used.sum() < 3:
+    if used.sum() < 3 or counts[used].max() < 2 * counts[used].min():
         sparse = "too few radii give a cover that holds on held-out points"
         scales = radii.min(initial=widest), widest
         return estimate(method, chord, (chord, chord), scales, sparse, notes)
@@ -185,6 +185,8 @@ def _slope(method: str, x: Array, tau: float, seed: Seed) -> Dimension:
     low, span, doubt = slope - margin, radii[0] / radii[-1], None
     if span < 2:
         low, doubt = min(low, chord), f"the usable radii span a factor of only {span:.2f}"
+    elif margin > slope / 3:
+        low, doubt = min(low, chord), "the counts stray too far from a power law"
     elif method == "minkowski" and np.median(untrimmed[used] / counts) > 1.5:
         doubt = "the sparsest 1% of the points take over a third of the balls"
     return estimate(method, slope, (low, slope + margin), (radii[-1], radii[0]), doubt, notes)

@@ -148,10 +148,7 @@ def _doubt(found: Neighbourhoods, r: np.ndarray, reach: float) -> tuple[str | No
         ceiling = d_fine - fall / widening if fall > 0 and widening else math.inf
         share = reach / found.spread
         return f"the neighbours lie {share:.0%} as far away as a typical point", ceiling
-    change = coarse - fine
+    change = coarse - fine  # noise below the scales seen makes it positive
     if d_fine > 1.05 * d_coarse and change.mean() > 4 * change.std() / math.sqrt(len(r)):
-        return (
-            f"the MLE rises from {d_coarse:.2f} with {r.shape[1]} neighbours to {d_fine:.2f} with "
-            f"{inner}, as it does when noise hides below the scales seen"
-        ), math.inf
+        return f"the MLE rises from {d_coarse:.2f} to {d_fine:.2f} at finer scales", math.inf
     return None, math.inf

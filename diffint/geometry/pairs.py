@@ -86,9 +86,13 @@ def lowest(
     if discount is not None:
         # Rounding up keeps the result a lower bound.
         discount = (discount + 2 * torch.finfo(dtype).eps * discount.abs()).to(dtype)
-    bounds, indices = [], []
-    blocks = x.split(step)
-    for rows in blocks if len(blocks) < 50 else tqdm(blocks, "Comparing", delay=5, leave=False):
+    # Filled in place: small results kept between large temporaries would fragment the heap.
+    bounds = torch.empty((len(x), k), dtype=torch.float64, device=x.device)
+    indices = torch.empty_like(bounds, dtype=torch.int64)
+    starts = range(0, len(x), step)
+    for start in starts if len(starts) < 50 else tqdm(starts, "Comparing", delay=5, leave=False):
+        part = slice(start, start + step)
+        rows = x[part]
         block = buffer[: len(rows)]
         fill(rows, block)
         if power != 2:
@@ -96,10 +100,10 @@ def lowest(
         if discount is not None:
             block[:, : len(y)] -= discount
         block[:, len(y) :] = math.inf
-        indices.append(_smallest(block, k))
-        bounds.append(block.gather(1, indices[-1]))
+        indices[part] = _smallest(block, k)
+        bounds[part] = block.gather(1, indices[part])
     # Padding is picked only where a cost overflowed, and then any point serves as well.
-    return torch.cat(bounds).double(), torch.cat(indices).clamp_(max=len(y) - 1)
+    return bounds, indices.clamp_(max=len(y) - 1)
 
 
 def _has_float32(x: Tensor) -> bool:

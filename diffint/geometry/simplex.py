@@ -17,13 +17,14 @@ from torch import Tensor
 from diffint.geometry.pairs import PRECISIONS, extent, lowest, pair_distances
 
 # The relative gap between a plan's cost and the lower bound that counts as none.
-_TOLERANCE, _COARSE_TOLERANCE = 2e-10, 1e-4
+_TOLERANCE, _COARSE_TOLERANCE = 2e-10, 1e-7
 _MANY_ROWS = 0.6  # once this share of rows is wrong, the columns are scanned too
+_BLUNT_ROWS = 0.1
 _PATIENCE = 8
 _OPTIMAL = 1  # POT's status code
 _MAX_EDGES = 8_000_000
-_FIRST_CANDIDATES, _LATER_CANDIDATES = 16, 8
-_COARSENING, _COARSEST = 8, 500
+_FIRST_CANDIDATES, _LATER_CANDIDATES = 16, 12
+_COARSENING, _COARSEST = 6, 500
 
 
 class Flow(NamedTuple):
@@ -106,7 +107,8 @@ class _Search:
             gap = cost - math.fsum(self.a * feasible) - math.fsum(self.b * self.v)
             if gap + _rounding(self.a, self.u, self.b, self.v) <= allowed:
                 return flow
-            if slack.min() > -margin:  # no edge is to blame, so the bounds are too loose
+            # The scan is too blunt if it cannot tell a row's best edge, or finds none to blame.
+            if np.mean(self.floor - self.u < slack - margin) > _BLUNT_ROWS or slack.min() > -margin:
                 self.level = min(self.level + 1, len(PRECISIONS) - 1)
             elif np.mean(slack < -margin) > _MANY_ROWS:
                 self.scan_columns(_LATER_CANDIDATES)
@@ -122,6 +124,7 @@ class _Search:
             (x, a), (y, b) = self.coarsen(self.x, self.a), self.coarsen(self.y, self.b)
             coarse = _Search(x, y, a, b, self.p, self.unit)
             coarse.run(_COARSE_TOLERANCE)
+            self.level = coarse.level
             if coarse.unit == self.unit:
                 self.v = self.scan(self.y, x, 1, coarse.u)[0][:, 0]
         self.u = self.scan_rows(np.arange(self.n), _FIRST_CANDIDATES)
@@ -136,7 +139,7 @@ class _Search:
         if len(points) <= size:
             return points, weights
         leaders = points[torch.arange(size) * len(points) // size]
-        nearest = lowest(points, leaders, 1, torch.float32, self.unit)[1]
+        nearest = lowest(points, leaders, 1, torch.float64, self.unit)[1]
         _, group = np.unique(nearest.cpu().numpy().ravel(), return_inverse=True)
         merged = np.bincount(group, weights)
         shares = csr_array((weights / merged[group], (group, np.arange(len(group)))))

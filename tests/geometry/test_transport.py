@@ -125,6 +125,12 @@ def test_images_on_any_device_are_left_as_they_were(device, n, m):
     assert torch.equal(x, before)
 
 
+def test_far_clusters_need_few_candidate_edges(monkeypatch):
+    monkeypatch.setattr(simplex, "_MAX_EDGES", 40 * 1500)
+    x, y = clouds("clusters", 1500, 1500, 3, 0)
+    assert wasserstein(x, y) == pytest.approx(dense(x, y, 1), rel=1e-9)
+
+
 def test_an_unproved_plan_is_never_returned(monkeypatch):
     monkeypatch.setattr(simplex, "_TOLERANCE", 1e-18)
     with pytest.raises(RuntimeError, match="proved optimal"):
