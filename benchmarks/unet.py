@@ -102,7 +102,7 @@ def theirs(data: Tensor, samples: int, bfloat16: bool) -> tuple[float, float]:
 def eager_float32() -> Iterator[None]:
     """Our own loop with no bfloat16, no compiler and no CUDA graph."""
     with (
-        mock.patch.object(image_predictor, "has_fast_bfloat16", lambda device: False),
+        mock.patch.object(image_predictor, "has_fast_bfloat16", return_value=False),
         mock.patch.object(Replay, "__call__", lambda self, *arguments: self.function(*arguments)),
     ):
         yield

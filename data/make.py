@@ -1,6 +1,6 @@
 """Remakes the stored results in this folder.
 
-python data/make.py                  # all of them
+python data/make.py                  # all of them, and the studies not yet stored
 python data/make.py quick controls   # some
 """
 
@@ -17,6 +17,7 @@ from diffint.experiment import read_results, run
 from diffint.experiment.results import RECORD, TABLE
 from diffint.experiment.store import Store
 from diffint.progress import log_to_stderr
+from diffint.report.sweep import write_report
 
 HERE = Path(__file__).resolve().parent
 SWEEPS = {
@@ -29,7 +30,8 @@ SWEEPS = {
 }
 SCRIPTS = {
     "score-matching": HERE / "score-matching/make.py",
-    "dimension": HERE.parent / "benchmarks/dimension_zoo.py",
+    "dimension-zoo": HERE.parent / "benchmarks/dimension_zoo.py",
+    "dimension-rates": HERE.parent / "benchmarks/wasserstein_rates.py",
 }
 SAMPLES_KEPT = 6
 
@@ -46,6 +48,8 @@ def export(folder: Path, target: Path) -> None:
             strips[cell["stage"]] = (255 * images).round().byte().numpy()
     if strips:
         np.savez_compressed(target / "samples.npz", **strips)
+        write_report(folder)
+        shutil.copy(folder / "figure-1.png", target)
 
 
 def main() -> None:

@@ -112,6 +112,9 @@ class OU:
         x0 = as_points("x0", x0)
         times = times_for(x0, t).reshape(-1, *[1] * (x0.ndim - 1))
         z = torch.empty(x0.shape, dtype=x0.dtype, device=x0.device)
+        if not isinstance(seed, torch.Generator):
+            # Data drawn from the same seed would otherwise be given itself as its noise.
+            seed = count("seed", seed, at_least=0) ^ 0x9E3779B9
         z.normal_(generator=generator(seed, x0.device))
         return self.mean_scale(times).to(x0) * x0 + self.noise_scale(times).to(x0) * z
 

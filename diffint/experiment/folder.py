@@ -17,6 +17,7 @@ from diffint.experiment.results import (
     LABELS,
     RECORD,
     REHEARSAL,
+    REPORTS,
     TABLE,
     Results,
     read_record,
@@ -111,7 +112,7 @@ def _key(plan: list[Stages]) -> str:
 
 def _set_aside_other_results(folder: Path, plan: list[Stages]) -> None:
     """Results of another spec go to `earlier/`. Files that are not ours are never replaced."""
-    present = [name for name in (TABLE, RECORD, "report.html") if (folder / name).exists()]
+    present = [name for name in (TABLE, RECORD, *REPORTS) if (folder / name).exists()]
     if not present:
         return
     try:
@@ -122,3 +123,5 @@ def _set_aside_other_results(folder: Path, plan: list[Stages]) -> None:
         (earlier := folder / "earlier" / key).mkdir(parents=True, exist_ok=True)
         for name in present:
             shutil.copy2(folder / name, earlier)
+        for name in REPORTS:
+            (folder / name).unlink(missing_ok=True)

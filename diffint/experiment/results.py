@@ -9,6 +9,7 @@ import pandas as pd
 
 FORMAT = 1
 TABLE, RECORD = "results.csv", "run.json"
+REPORTS = ("report.html", "figure-1.pdf", "figure-1.png")
 LABELS = ["source", "d", "D", "n", "model", "variant", "repeat"]
 COLUMNS = [*LABELS, "steps", "metric", "value", "status", "seconds", "hardware"]
 REHEARSAL = "rehearsal"

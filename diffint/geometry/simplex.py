@@ -79,7 +79,7 @@ class _Search:
         self.u, self.v = np.zeros(self.n), np.zeros(self.m)
         # For each row, a lower bound on cost − v over the edges that are not candidates.
         self.floor = np.full(self.n, -math.inf)
-        self.level = 0
+        self.level, self.warm = 0, True
 
     def run(self, tolerance: float) -> Flow:
         flow = self.start()
@@ -92,6 +92,10 @@ class _Search:
             allowed = tolerance * cost
             # With far clusters or a large p, the potentials dwarf the costs they must resolve.
             if 2 * _rounding(self.a, self.u, self.b, self.v) > allowed:
+                if self.warm:
+                    # A warm start leaves huge potentials between groups that trade no mass.
+                    self.u[:], self.v[:], self.floor[:], self.warm = 0, 0, -math.inf, False
+                    continue
                 if 2 * cost < cost_at_rescale:
                     self.unit = flow.length.max()
                     self.u[:], self.v[:], self.floor[:] = 0, 0, -math.inf
@@ -219,8 +223,9 @@ class _Search:
         scale = max(min(ceiling, reduced.max()), 1e-300)
         ends = rows.astype(np.uint64), columns.astype(np.uint64)
         costs = np.minimum(reduced, scale) / scale
+        start = (np.zeros(self.n), np.zeros(self.m)) if self.warm else (None, None)
         source, target, mass, _, du, dv, status = emd_c_sparse(
-            self.a, self.b, *ends, costs, 2**62, np.zeros(self.n), np.zeros(self.m)
+            self.a, self.b, *ends, costs, 2**62, *start
         )
         if status != _OPTIMAL:
             raise RuntimeError(f"the network simplex stopped with status {status}")

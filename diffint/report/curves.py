@@ -1,65 +1,49 @@
 """A metric against the size of the training set, as in the paper's Figure 1."""
 
-from itertools import cycle
-
 import pandas as pd
 
 from diffint.experiment.cell import BASELINES
-from diffint.figures import HLine, Line, Panel
+from diffint.figures import Line, Panel
 
-COLOURS = ("blue", "orange", "green", "purple", "red", "brown")
-NAMES = {
-    "fresh": "fresh data",
-    "cut": "cut alone",
-    "training": "training set",
-    "resample": "resampled",
-    "gaussian": "Gaussian",
+STYLES = {
+    "relu": ("ReLU", "orange"),
+    "unet": ("UNet", "blue"),
+    "empirical": ("exact score", "red"),
+    "gaussian": ("Gaussian", "green"),
+    "cut": ("cut alone", "ink"),
+    "training": ("training set", "brown"),
+    "resample": ("resampled", "purple"),
+    "fresh": ("floor", "grey"),
 }
 
 
 def curves(summary: pd.DataFrame, title: str = "", ylabel: str = "") -> Panel:
-    """One panel from rows of `Results.summary`: a colour for each d (and D), bands of ± 1 s.d.
+    """One panel from rows of `Results.summary`: a colour for each model, and bands of ± 1 s.d.
 
-    Models are solid. The fitted Gaussian is dashed, the resampled training set thin, and fresh
-    data, the floor, a dashed level. A baseline measured at one n is drawn across the panel.
+    The rows hold one or two dimensions, and the second is dashed. A baseline that was measured
+    at one n is drawn across the panel.
     """
-    marks: list[Line | HLine] = []
-    span = summary["n"].agg(["min", "max"]).to_numpy()
+    marks, sizes = [], sorted(summary["n"].unique().tolist())
     varying = [name for name in ("d", "D") if summary[name].nunique() > 1]
-    models = summary.loc[~summary["model"].isin(BASELINES), "model"].unique().tolist()
-    for (_, family), colour in zip(
-        summary.groupby(["d", "D"], dropna=False), cycle(COLOURS), strict=False
-    ):
-        tags = [f"{name} = {family[name].iloc[0]}" for name in varying]
-        for model, rows in sorted(family.groupby("model"), key=lambda pair: pair[0] in BASELINES):
-            rows = rows.sort_values("n")
-            n, mean, spread = (rows[name].to_numpy() for name in ("n", "mean", "std"))
-            name = [] if models == [model] and tags else [NAMES.get(str(model), str(model))]
-            label = ", ".join(tags + name)
-            if model == "fresh":
-                marks.append(HLine(mean.mean(), color=colour, label=label, dashed=True))
-            elif model in BASELINES:
-                n, mean = (span, mean.repeat(2)) if len(rows) == 1 else (n, mean)
-                width = 1.6 if model == "gaussian" else 0.8
-                marks.append(
-                    Line(
-                        n, mean, color=colour, label=label, dashed=model == "gaussian", width=width
-                    )
-                )
-            else:
-                band = (mean - spread, mean + spread) if rows["count"].min() > 1 else None
-                opacity = 1 / (1 + models.index(model))
-                marks.append(
-                    Line(
-                        n, mean, color=colour, label=label, band=band, markers=True, opacity=opacity
-                    )
-                )
-    ticks = sorted(summary["n"].unique().tolist())
+    for model, (name, colour) in STYLES.items():
+        families = summary[summary["model"] == model].groupby(["d", "D"], dropna=False)
+        for place, (_, family) in enumerate(families):
+            rows, is_baseline = family.sort_values("n"), model in BASELINES
+            if is_baseline and len(rows) == 1:
+                rows = pd.concat([rows.assign(n=sizes[0]), rows.assign(n=sizes[-1])])
+            n, mean, spread = (rows[column].to_numpy() for column in ("n", "mean", "std"))
+            line = Line(
+                n,
+                mean,
+                label=", ".join([name, *(f"{key} = {rows[key].iloc[0]}" for key in varying)]),
+                color=colour,
+                dashed=place > 0,
+                band=(mean - spread, mean + spread) if rows["count"].min() > 1 else None,
+                markers=not is_baseline,
+                width=1.2 if is_baseline else 2.4,
+            )
+            marks.append(line)
+    ticks = sizes if len(sizes) <= 6 else None
     return Panel(
-        *marks,
-        title=title,
-        xlabel="training points n",
-        ylabel=ylabel,
-        xlog=True,
-        xticks=ticks if len(ticks) <= 6 else None,
+        *marks, title=title, xlabel="training points n", ylabel=ylabel, xlog=True, xticks=ticks
     )

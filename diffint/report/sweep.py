@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from diffint.experiment.results import Results, read_results
+from diffint.experiment.results import REPORTS, Results, read_results
 from diffint.experiment.store import Store
 from diffint.figures import Images, Plot, plot
 from diffint.report.curves import curves
@@ -36,11 +36,12 @@ def write_report(folder: Path) -> Path:
         {"metric": metric, "figure": _figure(results, metric), "table": _numbers(results, metric)}
         for metric in results.table.dropna(subset="value")["metric"].unique()
     ]
-    for suffix in ("pdf", "png") if sections else ():
-        sections[0]["figure"].save(folder / f"figure-1.{suffix}")
+    page, *figures = (folder / name for name in REPORTS)
+    for path in figures if sections else ():
+        sections[0]["figure"].save(path)
     write_page(
         "sweep.html",
-        page := folder / "report.html",
+        page,
         record=results.record,
         warning=WARNING if results.record["rehearsal"] else "",
         sections=sections,
@@ -52,11 +53,16 @@ def write_report(folder: Path) -> Path:
 
 def _figure(results: Results, metric: str) -> Plot:
     summary = results.summary(metric)
-    groups = summary.groupby(["source", "variant"])
-    panels = [
-        curves(rows, f"{source}" if variant == "main" else f"{source}, {variant}", metric)
-        for (source, variant), rows in groups
-    ]
+    panels = []
+    for (source, variant), rows in summary.groupby(["source", "variant"]):
+        title = f"{source}" if variant == "main" else f"{source}, {variant}"
+        families = rows.groupby(["d", "D"], dropna=False)
+        if families.ngroups <= 2:
+            panels.append(curves(rows, title, metric))
+        else:
+            panels += [
+                curves(part, f"{title}, d = {d}, D = {D}", metric) for (d, D), part in families
+            ]
     models = ", ".join(summary["model"].unique())
     hardware = ", ".join(results.table["hardware"].unique())
     spread = "Bands are ± 1 s.d. over repeats." if summary["count"].max() > 1 else "One repeat."

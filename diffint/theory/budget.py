@@ -197,17 +197,11 @@ def error_budget(
     pairs += pairwise([fine, stepped, started, generated])
     left = nodes[-1].m ** 2
     mixing = (left * M2**2 - D * (left + math.log1p(-left))) / 2
-    measured = wasserstein(as_rows("fresh", fresh), x, p), *(_moved(*pair, p) for pair in pairs)
+    measured = (
+        wasserstein(as_rows("fresh", fresh), x, p),
+        *(wasserstein(*pair, p=p) for pair in pairs),
+    )
     return _budget(measured, (drift, mixing, error), (Mp, Mq), ou, delta0, R, D, p, q)
-
-
-def _moved(before: Tensor, after: Tensor, p: float) -> float:
-    """W_p between two versions of the same paths."""
-    try:
-        return wasserstein(before, after, p)
-    except RuntimeError:
-        # Clouds that all but coincide can defeat the solver's proof. Their own pairing bounds it.
-        return (after - before).double().norm(dim=1).pow(p).mean().item() ** (1 / p)
 
 
 def _mean_square(rows: Tensor) -> float:

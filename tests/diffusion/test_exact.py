@@ -55,7 +55,8 @@ def test_memory_does_not_grow_with_queries_times_points():
     # The 30,000² pairs would take 3.6 GB.
     program = """if True:
         import pathlib, re, torch, diffint as di
-        peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+        status = pathlib.Path("/proc/self/status")
+        peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", status.read_text())[1])
         x = torch.rand(30_000, 3)
         score = di.EmpiricalScore(x, di.OU())
         before = peak()

@@ -57,6 +57,11 @@ def test_noise_matches_a_fine_simulation_of_the_sde(ou, device):
     assert direct.std().item() == pytest.approx(x.std().item(), rel=0.03)
 
 
+def test_noise_is_independent_of_data_drawn_from_the_same_seed():
+    x0 = torch.randn(5000, 2, generator=torch.Generator().manual_seed(0))
+    assert di.OU().noise(x0, 0.35, seed=0).var().item() == pytest.approx(1, abs=0.06)
+
+
 def test_noise_takes_a_time_for_each_point():
     x0 = np.full((2, 50, 50), 3.0)
     x0.flags.writeable = False

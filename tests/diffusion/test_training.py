@@ -5,10 +5,10 @@ import pytest
 import torch
 
 import diffint as di
-from diffint.geometry import measure
 from diffint.diffusion import ReLUNetwork
 from diffint.diffusion.learned import relu_score
 from diffint.diffusion.losses import Batches
+from diffint.geometry import measure
 
 OU = di.OU()
 GRID = di.partition(5.0, 1e-4, 0.1)

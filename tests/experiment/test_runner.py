@@ -84,7 +84,8 @@ def test_a_killed_run_resumes_mid_training_with_the_same_numbers(tiny, tmp_path,
         from diffint.diffusion.training import Trainer
         from diffint.experiment import Spec, run, store
         store.CHECKPOINT_SECONDS, calls, step = 0, itertools.count(), Trainer._step
-        Trainer._step = lambda *a: os.kill(os.getpid(), signal.SIGKILL) if next(calls) == 330 else step(*a)
+        die = lambda: os.kill(os.getpid(), signal.SIGKILL)
+        Trainer._step = lambda *a: die() if next(calls) == 330 else step(*a)
         run({spec!r}, {str(tmp_path / "a")!r}, device="cpu")"""
     assert subprocess.run([sys.executable, "-c", program]).returncode == -signal.SIGKILL
     steps, step = [], Trainer._step

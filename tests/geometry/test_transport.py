@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import ot
 import pytest
@@ -152,3 +154,11 @@ def test_an_unproved_plan_is_never_returned(monkeypatch):
 def test_bad_input_is_named(x, y, p, message):
     with pytest.raises(ValueError, match=message):
         wasserstein(x, y, p)
+
+
+def test_clouds_whose_plan_falls_into_many_separate_groups():
+    # The same 500 sampler paths on two grids. A warm start alone cannot prove this plan.
+    stored = np.load(Path(__file__).with_name("nearly_equal_clouds.npz"))
+    costs = cdist(stored["x"], stored["y"])
+    expected = costs[linear_sum_assignment(costs)].mean()
+    assert wasserstein(stored["x"], stored["y"]) == pytest.approx(expected, rel=1e-9)

@@ -1,0 +1,176 @@
+"""Each job beside its best peer, on the same inputs and threads, with the answers compared.
+
+python benchmarks/peers.py                             # every job; an hour or two
+python benchmarks/peers.py transport --largest 4000    # one job, on smaller inputs
+"""
+
+import argparse
+import math
+import statistics
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import ot
+import safetensors.torch
+import skdim
+import torch
+from pytorch_fid import fid_score, inception
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+from torchvision.models import inception_v3
+
+import diffint as di
+from diffint.experiment import FeatureNetwork, draw_latents, load_spec, render, run
+from diffint.experiment.store import machine
+from diffint.geometry import measure
+
+RNG = np.random.default_rng(2027)
+
+
+def timed(job: Callable[[], Any]) -> tuple[float, Any]:
+    """The best time of as many runs as fit in a second, and the answer."""
+    times: list[float] = []
+    while sum(times) < 1 and len(times) < 20:
+        start = time.perf_counter()
+        answer = job()
+        times.append(time.perf_counter() - start)
+    return min(times), answer
+
+
+def race(name: str, ours: Callable[[], Any], *peers: Callable[[], Any], tolerance: float) -> float:
+    """Prints one row, and returns how many times faster we are than the fastest peer."""
+    mine, answer = timed(ours)
+    theirs, expected = min(map(timed, peers), key=lambda pair: pair[0])
+    error = np.linalg.norm(np.subtract(answer, expected)) / np.linalg.norm(expected)
+    print(
+        f"{name:<44}{mine:9.4f} s {theirs:9.4f} s {theirs / mine:7.1f}×  differs by {error:.0e}",
+        flush=True,
+    )
+    assert error <= tolerance, f"{name}: the answers differ by {error:.1e}"
+    return theirs / mine
+
+
+def by_simplex(x: np.ndarray, y: np.ndarray, p: int) -> float:
+    cost = ot.dist(x, y, "euclidean" if p == 1 else "sqeuclidean")
+    return float(ot.emd2([], [], cost, numItermax=10**10)) ** (1 / p)
+
+
+def by_assignment(x: np.ndarray, y: np.ndarray, p: int) -> float:
+    cost = cdist(x, y, "euclidean" if p == 1 else "sqeuclidean")
+    return cost[linear_sum_assignment(cost)].mean() ** (1 / p)
+
+
+def transport(largest: int) -> Iterator[float]:
+    sizes = [n for n in (104, 504, 2000, 4000, 8000, 16_000) if n <= largest]
+    for n, d, share, p in product(sizes, (2, 4, 10, 50), (1, 8), (1, 2)):
+        x, y = RNG.normal(size=(n, d)), RNG.normal(size=(n // share, d))
+        # With sizes of 1:8, an assignment needs each point eight times, and is then the slower.
+        peers = [by_simplex, by_assignment] if share == 1 else [by_simplex]
+        jobs = (partial(job, x, y, p) for job in (di.wasserstein, *peers))
+        ratio = race(f"W{p}, {n} × {n // share} points, d = {d}", *jobs, tolerance=1e-8)
+        if n >= 4000:
+            yield ratio
+
+
+def by_softmax(points: torch.Tensor, x: torch.Tensor, m: float, sigma: float) -> torch.Tensor:
+    weights = (torch.cdist(x, m * points).square() / (-2 * sigma**2)).softmax(dim=1)
+    return (m * weights @ points - x) / sigma**2
+
+
+def score() -> Iterator[float]:
+    ou = di.OU()
+    for D, t in product((2, 64, 2352), (1.0, 0.1, 0.01)):
+        points = torch.from_numpy(RNG.uniform(-1, 1, (10_000, D))).float()
+        x = ou.noise(points[: 4096 if D < 100 else 1024], t)
+        peer = partial(by_softmax, points, x, ou.mean_scale(t), ou.noise_scale(t))
+        ours = partial(di.EmpiricalScore(points, ou), x, t)
+        yield race(f"score, {len(x)} queries, D = {D}, t = {t}", ours, peer, tolerance=1e-2)
+
+
+def dimension() -> Iterator[float]:
+    peers = {"mle": skdim.id.MLE, "twonn": skdim.id.TwoNN}
+    for (n, d, D), method in product([(5000, 10, 2352), (20_000, 8, 64), (100_000, 2, 3)], peers):
+        x = measure("sphere", d, D, curved=D > 3).sample(n, dtype=torch.float64).numpy()
+        yield race(
+            f"{method}, {n} × {D}",
+            lambda x=x, method=method: di.intrinsic_dimension(x, method).value,
+            lambda x=x, method=method: peers[method]().fit(x).dimension_,
+            tolerance=1e-2,
+        )
+
+
+def by_pytorch_fid(a: np.ndarray, b: np.ndarray) -> float:
+    return fid_score.calculate_frechet_distance(a.mean(0), np.cov(a.T), b.mean(0), np.cov(b.T))
+
+
+def frechet() -> Iterator[float]:
+    mixing = RNG.normal(size=(2048, 2048)) / np.arange(1, 2049)[:, None] ** 0.5
+    for n in (256, 10_000):
+        a, b = (np.abs(RNG.normal(size=(n, 2048)) @ mixing) for _ in range(2))
+        jobs = (partial(job, a, b) for job in (di.frechet_distance, by_pytorch_fid))
+        yield race(f"Fréchet distance, {n} × 2048", *jobs, tolerance=1e-5)
+
+
+def images() -> Iterator[float]:
+    """pytorch-fid's network with torchvision's weights, which cost the same as FID's own."""
+    sides = [render("bubbles", draw_latents(256, d)) for d in (10, 100)]
+    ours = FeatureNetwork("inception")
+    ours(sides[0][:1])
+    model = inception_v3(weights=None, aux_logits=False, init_weights=False)
+    model.load_state_dict(safetensors.torch.load_file(ours.path))
+    with mock.patch.object(inception, "_inception_v3", return_value=model):
+        theirs = inception.InceptionV3(use_fid_inception=False).eval()
+
+    def features(side: torch.Tensor) -> np.ndarray:
+        return torch.cat([theirs(batch)[0] for batch in side.split(50)]).flatten(1).double().numpy()
+
+    yield race(
+        "images to distance, 256 a side",
+        lambda: di.frechet_distance(*map(ours, sides)),
+        lambda: by_pytorch_fid(*map(features, sides)),
+        tolerance=5e-3,
+    )
+
+
+def evaluations() -> Iterator[float]:
+    """One trained network, sampled by 1,000 ancestral steps and by 50 steps of the ODE rule."""
+    cell = {
+        "model": "relu",
+        "d": 10,
+        "n": 4000,
+        "size": 14,
+        "steps": 1500,
+        "width": 256,
+        "rank": 128,
+    }
+    cell |= {"schedule": "ddpm", "repeats": 3, "metrics": ["fd-random", "w2"]}
+    with tempfile.TemporaryDirectory() as folder:
+        for method, steps in (("ancestral", 1000), ("ode", 50)):
+            results = run(
+                load_spec("quick", cell | {"method": method, "sampling_steps": steps}), folder
+            )
+            rows = {metric: results.summary(metric).iloc[0] for metric in cell["metrics"]}
+            found = (f"{name} {row['mean']:.3g} ± {row['std']:.2g}" for name, row in rows.items())
+            print(f"{steps} {method} steps:", ", ".join(found))
+    return iter(())
+
+
+JOBS = {job.__name__: job for job in (transport, score, dimension, frechet, images, evaluations)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Time diffint beside its peers.")
+    parser.add_argument("jobs", nargs="*", help=f"any of: {', '.join(JOBS)}")
+    parser.add_argument("--largest", type=int, default=math.inf, help="points, for transport")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    print(machine(torch.device("cpu")))
+    for job in options.jobs or JOBS:
+        if ratios := list(transport(options.largest) if job == "transport" else JOBS[job]()):
+            print(f"{job}: {statistics.geometric_mean(ratios):.1f}× in geometric mean\n")
