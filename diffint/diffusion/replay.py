@@ -23,27 +23,24 @@ class Replay:
             return self.function(*arguments)
         self.calls += 1
         with torch.cuda.device(arguments[0].device):
-            if self.calls <= WARM_UP_CALLS:
-                return self._warm_up(arguments)
-            if self.calls == WARM_UP_CALLS + 1:
-                self._record(arguments)
+            # Warming up on these same tensors keeps a compiled function from recompiling later.
+            if self.calls == 1:
+                self.slots = [argument.new_empty(argument.shape) for argument in arguments]
+                self.stream, self.graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
             for slot, argument in zip(self.slots, arguments, strict=True):
                 slot.copy_(argument)
-            self.graph.replay()
+            if self.calls <= WARM_UP_CALLS:
+                self._warm_up()
+            else:
+                if self.calls == WARM_UP_CALLS + 1:
+                    with torch.cuda.graph(self.graph, stream=self.stream):
+                        self.result = self.function(*self.slots)
+                self.graph.replay()
             return self.result.clone()
 
-    def _warm_up(self, arguments: tuple[Tensor, ...]) -> Tensor:
+    def _warm_up(self) -> None:
         """Libraries set themselves up on first use; a recording needs that done on its stream."""
-        if self.calls == 1:
-            self.stream = torch.cuda.Stream()
         self.stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self.stream):
-            result = self.function(*arguments)
-        torch.cuda.current_stream().wait_stream(self.stream)
-        return result
-
-    def _record(self, arguments: tuple[Tensor, ...]) -> None:
-        self.slots = [argument.clone() for argument in arguments]
-        self.graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self.graph, stream=self.stream):
             self.result = self.function(*self.slots)
+        torch.cuda.current_stream().wait_stream(self.stream)
