@@ -31,8 +31,8 @@ class EmpiricalScore(Score):
     `t` and data far from the origin are safe in float32 too.
 
     >>> score = EmpiricalScore([[-1.0], [1.0]], OU())
-    >>> score([[0.0]], 0.5).item()
-    0.0
+    >>> round(score([[0.5]], 0.5).item(), 4)
+    -0.363
     """
 
     points: Tensor
