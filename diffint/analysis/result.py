@@ -29,7 +29,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Dimensions:
-    """The MLE, TwoNN and d*_{p,q} from n distinct points. TwoNN is None on a grid."""
+    """The MLE, TwoNN and d*(p, q) from n distinct points. TwoNN is None on a grid."""
 
     n: int
     mle: Estimate

@@ -106,7 +106,9 @@ def _svg(panel: Chart | Images, width: float, room: str) -> str:
     figure = Figure((width, _height(panel, width)), layout="constrained")
     paint(figure.add_subplot(), panel, width)
     buffer = io.StringIO()
-    figure.savefig(buffer, format="svg", dpi=170, transparent=True)
+    # The layout engine can clip the row labels of a grid, whose shape is fixed.
+    box = "tight" if isinstance(panel, Images) else None
+    figure.savefig(buffer, format="svg", dpi=170, transparent=True, bbox_inches=box)
     svg = buffer.getvalue()
     svg = svg[svg.index("<svg") :]
     # Inline, matplotlib's style sheet would apply to the whole page.

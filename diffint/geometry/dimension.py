@@ -69,7 +69,7 @@ def local_dimensions(x: Array | Neighbourhoods, k: int = 20) -> Tensor:
 def wasserstein_dimension(
     x: Array | Neighbourhoods, p: float = 1, q: float = 4, k: int = 20
 ) -> Dimension:
-    """The (p, q)-Wasserstein dimension d*_{p,q} of Definition 6, under a model.
+    """The (p, q)-Wasserstein dimension d*(p, q) of Definition 6, under a model.
 
     The definition is a limit, which no sample reaches. The model is that an (ε, τ)-cover takes
     about ε^(−d) τ^(−γ) balls, with one local dimension d everywhere; `solve_dimension` then gives

@@ -16,7 +16,7 @@ def mass_exponent(p: float, q: float) -> float:
 
 
 def solve_dimension(k: float, gamma: float, p: float, q: float) -> float:
-    """d*_{p,q} of a measure whose (ε, τ)-cover takes about ε^(−k) τ^(−γ) balls.
+    """d*(p, q) of a measure whose (ε, τ)-cover takes about ε^(−k) τ^(−γ) balls.
 
     Definition 6 asks for the least s > 2p with k + γρs / (s − 2p) ≤ s: the larger root of a
     quadratic. With γ = 0 that is max(k, 2p).

@@ -93,7 +93,7 @@ class Measure:
         return self.shape.tail_index
 
     def wasserstein_dimension(self, p: float = 1, q: float = 4) -> float:
-        """The exact d*_{p,q} of Definition 6. `q=math.inf` gives Weed and Bach's d*_p."""
+        """The exact d*(p, q) of Definition 6. `q=math.inf` gives Weed and Bach's d*_p."""
         return solve_dimension(self.dimension, self.shape.tail_exponent, p, q)
 
     def moment(self, q: float) -> float:

@@ -1,5 +1,7 @@
 """A metric against the size of the training set, as in the paper's Figure 1."""
 
+from typing import Any
+
 import pandas as pd
 
 from diffint.experiment.cell import BASELINES
@@ -17,11 +19,11 @@ STYLES = {
 }
 
 
-def curves(summary: pd.DataFrame, title: str = "", ylabel: str = "") -> Panel:
+def curves(summary: pd.DataFrame, **options: Any) -> Panel:
     """One panel from rows of `Results.summary`: a colour for each model, and bands of ± 1 s.d.
 
     The rows hold one or two dimensions, and the second is dashed. A baseline that was measured
-    at one n is drawn across the panel.
+    at one n is drawn across the panel. `options` go to the `Panel`.
     """
     marks, sizes = [], sorted(summary["n"].unique().tolist())
     varying = [name for name in ("d", "D") if summary[name].nunique() > 1]
@@ -44,6 +46,4 @@ def curves(summary: pd.DataFrame, title: str = "", ylabel: str = "") -> Panel:
             )
             marks.append(line)
     ticks = sizes if len(sizes) <= 6 else None
-    return Panel(
-        *marks, title=title, xlabel="training points n", ylabel=ylabel, xlog=True, xticks=ticks
-    )
+    return Panel(*marks, xlabel="training points n", xlog=True, xticks=ticks, **options)

@@ -58,10 +58,11 @@ def _figure(results: Results, metric: str) -> Plot:
         title = f"{source}" if variant == "main" else f"{source}, {variant}"
         families = rows.groupby(["d", "D"], dropna=False)
         if families.ngroups <= 2:
-            panels.append(curves(rows, title, metric))
+            panels.append(curves(rows, title=title, ylabel=metric))
         else:
             panels += [
-                curves(part, f"{title}, d = {d}, D = {D}", metric) for (d, D), part in families
+                curves(part, title=f"{title}, d = {d}, D = {D}", ylabel=metric)
+                for (d, D), part in families
             ]
     models = ", ".join(summary["model"].unique())
     hardware = ", ".join(results.table["hardware"].unique())

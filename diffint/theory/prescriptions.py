@@ -90,7 +90,7 @@ def prescribe(
 
     Args:
         n: The number of training points.
-        d: The intrinsic dimension; for the theorem, any number above d*_{p,q}.
+        d: The intrinsic dimension; for the theorem, any number above d*(p, q).
         D: The ambient dimension.
         p: The order of the Wasserstein distance.
         q: The order of a moment that the data has.
