@@ -1,23 +1,14 @@
 """The UNet as a noise predictor, in the precision that the hardware does well."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import cache
 
 import torch
 from torch import Tensor
 
 from diffint.diffusion.exact import GaussianScore
 from diffint.diffusion.networks import NoisePredictor
+from diffint.diffusion.precision import has_fast_bfloat16, mixed_precision
 from diffint.diffusion.unet import UNet
-
-
-@cache
-def has_fast_bfloat16(device: torch.device) -> bool:
-    """Whether the device has bfloat16 units. Without them it is emulated, and slower."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device)[0] >= 8
-    wide_vectors = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return wide_vectors and torch.cpu._is_avx512_bf16_supported()
 
 
 class ImagePredictor(NoisePredictor):
@@ -71,7 +62,5 @@ class ImagePredictor(NoisePredictor):
 
     def _unet(self, inputs: list[Tensor], t: Tensor) -> Tensor:
         images = torch.cat([rows.unflatten(1, self.shape) for rows in inputs], dim=1)
-        device = images.device
-        # A CUDA graph cannot use autocast's cache of converted weights.
-        with torch.autocast(device.type, torch.bfloat16, has_fast_bfloat16(device), False):
+        with mixed_precision(images.device):
             return self.network(images, 1000 * t - 1).flatten(1).float()

@@ -125,6 +125,11 @@ class Cell(BaseModel):
         ("w2", "memorisation"), min_length=1, description="What to measure"
     )
 
+    bfloat16: bool = Field(
+        False,
+        description="Where the hardware is faster for it, round to bfloat16 inside `relu` "
+        "training, the `cifar` generator and Inception",
+    )
     weights: str | None = Field(
         None, description="A folder of pretrained weights, in place of downloads"
     )
@@ -165,6 +170,11 @@ class Cell(BaseModel):
     def feature_networks(self) -> list[str]:
         """The feature networks that the metrics need."""
         return [name for name, pair in FEATURE_METRICS.items() if set(pair) & set(self.metrics)]
+
+    @property
+    def rounding(self) -> dict[str, bool]:
+        """What `bfloat16` adds to the fields of a stage that it changes."""
+        return {"bfloat16": True} if self.bfloat16 else {}
 
     def pick(self, *names: str) -> dict[str, Any]:
         """Some fields, by name."""

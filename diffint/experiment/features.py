@@ -15,10 +15,12 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from diffint.arguments import Array, as_points, count, one_of
 from diffint.diffusion.networks import seeded_initialisation
+from diffint.diffusion.precision import mixed_precision
 from diffint.experiment.weights import REFERENCE_INCEPTION, TORCHVISION_INCEPTION
 from diffint.progress import progress_bar
 
 WEIGHTS = {"reference": REFERENCE_INCEPTION, "inception": TORCHVISION_INCEPTION, "random": None}
+STEM = 3
 
 
 class FeatureNetwork:
@@ -29,15 +31,19 @@ class FeatureNetwork:
             torchvision's; or ``"random"``, a small fixed network that needs no download.
         weights: A folder that holds the weights, in place of a download.
         rehearsal: Accept weights other than the published ones.
+        bfloat16: Run Inception past its first layers in bfloat16, where that is faster.
 
     >>> FeatureNetwork("random")(torch.zeros(2, 3, 28, 28)).shape
     torch.Size([2, 128])
     """
 
-    def __init__(self, name: str, weights: str | None = None, rehearsal: bool = False) -> None:
+    def __init__(
+        self, name: str, weights: str | None = None, rehearsal: bool = False, bfloat16: bool = False
+    ) -> None:
         self.name, file = name, WEIGHTS[one_of("name", name, WEIGHTS)]
         found = file.verified(weights, rehearsal) if file else None
         self.path, self.checksum = found and found[0], found and found[1]
+        self.bfloat16 = bfloat16 and file is not None
 
     @torch.no_grad()
     def __call__(self, images: Array, batch_size: int | None = None) -> Tensor:
@@ -53,7 +59,9 @@ class FeatureNetwork:
         size = count("batch_size", batch_size or (4 if pixels.is_cpu and self.path else 64))
         with exact_convolutions(), progress_bar("features", len(pixels)) as bar:
             for batch in pixels.expand(-1, 3, -1, -1).split(size):
-                features.append(network(batch.contiguous(memory_format=torch.channels_last)))
+                with mixed_precision(pixels.device, self.bfloat16):
+                    rows = network(batch.contiguous(memory_format=torch.channels_last))
+                features.append(rows.float())
                 bar.update(len(batch))
         return torch.cat(features)
 
@@ -77,6 +85,9 @@ def _load(
     for layer in list(model.eval().modules()):
         if isinstance(conv := getattr(layer, "conv", None), nn.Conv2d):
             layer.conv, layer.bn = fuse_conv_bn_eval(conv, layer.bn), nn.Identity()  # type: ignore[arg-type]
+    # Rounding an enlarged image leaves bands that Inception sees, so its stem is never rounded.
+    for conv in [layer for layer in model.modules() if isinstance(layer, nn.Conv2d)][:STEM]:
+        conv.forward = torch.autocast(device.type, enabled=False)(conv.forward)  # type: ignore[method-assign]
     model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if name == "reference":
         return lambda images: model(images)[0].flatten(1)

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from diffint.diffusion import OU, CustomScore, sample
 from diffint.diffusion.networks import seeded_initialisation
+from diffint.diffusion.precision import mixed_precision
 from diffint.experiment.features import exact_convolutions
 from diffint.experiment.scenes import LATENTS
 from diffint.experiment.weights import import_extra
@@ -68,10 +69,10 @@ def load_cifar(config: Path, weights: Path) -> torch.nn.Module:
     for old, new in renamed.items():
         state = {name.replace(old, new): value for name, value in state.items()}
     model.load_state_dict(state)
-    return model.eval().requires_grad_(False)
+    return model.to(memory_format=torch.channels_last).eval().requires_grad_(False)
 
 
-def cifar(model: torch.nn.Module, d: int) -> Generator:
+def cifar(model: torch.nn.Module, d: int, bfloat16: bool = False) -> Generator:
     """Natural images: a fixed noise image, its `d` coarsest waves set by latents, denoised.
 
     The ODE rule is deterministic, so an image is a smooth function of its latents.
@@ -81,7 +82,9 @@ def cifar(model: torch.nn.Module, d: int) -> Generator:
     waves, background = _coarsest_waves(d)
 
     def score(x: Tensor, t: float) -> Tensor:
-        return -model(x, round(1000 * t) - 1).sample / ou.noise_scale(t)
+        with mixed_precision(x.device, bfloat16):
+            noise = model(x.contiguous(memory_format=torch.channels_last), round(1000 * t) - 1)
+        return -noise.sample.to(x) / ou.noise_scale(t)
 
     def generate(latents: Tensor) -> Tensor:
         model.to(latents.device)

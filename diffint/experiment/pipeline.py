@@ -7,6 +7,7 @@ from torch import Tensor
 
 from diffint.arguments import generator
 from diffint.diffusion import OU, EmpiricalScore, GaussianScore, LearnedScore, Score, sample
+from diffint.diffusion.precision import mixed_precision
 from diffint.experiment import metrics
 from diffint.experiment.cell import FEATURE_METRICS
 from diffint.experiment.models import training_options, untrained_score
@@ -86,9 +87,9 @@ class Pipeline:
         checkpoint = StoredCheckpoint(self.store, stage)
 
         def make() -> Arrays:
-            score.fit(
-                self._inputs, grid, seed=seed, checkpoint=checkpoint, **training_options(self.cell)
-            )
+            options = training_options(self.cell)
+            with mixed_precision(self.device, self.cell.bfloat16 and self.cell.model == "relu"):
+                score.fit(self._inputs, grid, seed=seed, checkpoint=checkpoint, **options)
             return score.predictor.state_dict() | {"losses": score.losses}
 
         weights = dict(self.store.get(stage, make))

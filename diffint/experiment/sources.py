@@ -103,6 +103,7 @@ def _image_source(cell: Cell, d: int) -> Source:
         return torch.cat(batches)
 
     identity = cell.pick("source", "d", "size", "latents") | {"weights": checksums}
+    identity |= cell.rounding if cell.source == "cifar" else {}
     return Source(identity, (3, cell.size, cell.size), True, cell.pool or DEFAULT_POOL, draw)
 
 
@@ -119,7 +120,7 @@ def _generator(cell: Cell, d: int) -> tuple[list[str], generators.Generator]:
         *(file.verified(cell.weights, cell.rehearsal) for file in files), strict=True
     )
     if is_cifar:
-        return list(checksums), generators.cifar(generators.load_cifar(*paths), d)
+        return list(checksums), generators.cifar(generators.load_cifar(*paths), d, cell.bfloat16)
     model = generators.load_biggan(*paths, cell.rehearsal)
     return list(checksums), generators.biggan(model, cell.source.removeprefix("biggan-"))
 

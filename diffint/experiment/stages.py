@@ -27,7 +27,7 @@ class Stages:
                 f"{self.source.shape} that are not"
             )
         self.networks = {
-            name: FeatureNetwork(name, cell.weights, cell.rehearsal)
+            name: FeatureNetwork(name, cell.weights, cell.rehearsal, cell.bfloat16)
             for name in cell.feature_networks
         }
 
@@ -47,6 +47,7 @@ class Stages:
         if cell.model in NETWORKS:
             network = cell.pick("model", *ARCHITECTURE_FIELDS[cell.model]) | training_options(cell)
             fields = schedule | network | seed("fit", cell.n, cell.repeat)
+            fields |= cell.rounding if cell.model == "relu" else {}
             self.fit = _stage("fit", fields, self.data, self.gaussian)
 
         fields = cell.pick("model", "samples") | self.split
@@ -63,6 +64,7 @@ class Stages:
         self.features: dict[str, tuple[Stage, Stage]] = {}
         for name, extractor in self.networks.items():
             fields = {"network": name, "weights": extractor.checksum}
+            fields |= cell.rounding if extractor.bfloat16 else {}
             real = _stage("features", fields | self.split, self.data)
             self.features[name] = _stage("features", fields, self.sample), real
 

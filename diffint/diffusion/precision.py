@@ -1,0 +1,21 @@
+"""Mixed precision, on the hardware that gains from it."""
+
+from functools import cache
+
+import torch
+
+
+@cache
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Whether the device has bfloat16 units. Without them it is emulated, and slower."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    wide_vectors = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return wide_vectors and torch.cpu._is_avx512_bf16_supported()
+
+
+def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
+    """A context in which layers multiply in bfloat16, if that is `wanted` and fast."""
+    enabled = wanted and has_fast_bfloat16(device)
+    # A CUDA graph cannot use autocast's cache of converted weights.
+    return torch.autocast(device.type if enabled else "cpu", torch.bfloat16, enabled, False)
