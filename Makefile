@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/installed
 # Notebook kernels and the browser tests find Jupyter on the path.
 RUN := PATH="$(abspath $(VENV))/bin:$$PATH"
 
-.PHONY: book lab experiment test lint unit notebooks pages bench gpu data clean
+.PHONY: book lab experiment test lint unit notebooks pages bench gpu data address clean
 
 book: $(INSTALLED)
 	rm -rf _build
@@ -47,6 +47,10 @@ gpu: $(INSTALLED)
 
 data: $(INSTALLED)
 	$(RUN) python data/make.py
+
+# Copies the repository's address from _config.yml into each notebook's first cell.
+address: $(INSTALLED)
+	$(RUN) python book/_ext/colab_cell.py
 
 clean:
 	rm -rf _build

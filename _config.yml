@@ -14,8 +14,13 @@ execute:
 parse:
   myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath, smartquotes]
 
+# The one place for the address. After changing it, run `make address`.
 repository:
-  url: ""
+  url: https://github.com/YOUR_ACCOUNT/diffint
+  branch: main
+
+launch_buttons:
+  colab_url: https://colab.research.google.com
 
 bibtex_bibfiles: [book/references.bib]
 

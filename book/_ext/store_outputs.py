@@ -15,6 +15,8 @@ METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python", "file_extension": ".py", "pygments_lexer": "ipython3"},
 }
+# What the built page hides, JupyterLab folds.
+FOLDED = {"hide-input", "hide-cell", "remove-cell"}
 
 
 def text_only(outputs: list[NotebookNode]) -> list[NotebookNode]:
@@ -51,6 +53,8 @@ def store_outputs(path: Path) -> None:
             for key, value in cell.metadata.items()
             if key in ("tags", "mystnb") and value
         }
+        if FOLDED & set(cell.metadata.get("tags", [])):
+            cell.metadata["jupyter"] = {"source_hidden": True}
         if cell.cell_type == "code":
             cell.outputs = text_only(cell.outputs)
     nbformat.write(notebook, path)
