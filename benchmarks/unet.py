@@ -12,7 +12,7 @@ import torch
 from diffusers import DDPMScheduler, UNet2DModel
 from torch import Tensor
 
-from diffint.diffusion import OU, LearnedScore, image_predictor, sample
+from diffint.diffusion import OU, LearnedScore, image_predictor, precision, sample
 from diffint.diffusion.replay import Replay
 from diffint.experiment import draw_latents, load_spec, render
 from diffint.experiment.models import training_options, untrained_score
@@ -103,6 +103,7 @@ def eager_float32() -> Iterator[None]:
     """Our own loop with no bfloat16, no compiler and no CUDA graph."""
     with (
         mock.patch.object(image_predictor, "has_fast_bfloat16", return_value=False),
+        mock.patch.object(precision, "has_fast_bfloat16", return_value=False),
         mock.patch.object(Replay, "__call__", lambda self, *arguments: self.function(*arguments)),
     ):
         yield

@@ -25,7 +25,8 @@ def as_real(name: str, values: Array) -> Tensor:
     if tensor.dtype not in (torch.float32, torch.float64):
         # float32 holds every value of the narrow types exactly.
         tensor = tensor.float() if tensor.element_size() <= 2 else tensor.double()
-    if not tensor.isfinite().all():
+    # A finite sum is quick to see, and settles all but the largest numbers.
+    if not math.isfinite(tensor.detach().sum()) and not tensor.isfinite().all():
         where = tuple((~tensor.isfinite()).nonzero()[0].tolist())
         index = f" at index {where}" if where else ""
         raise ValueError(f"{name} must be finite, got {tensor[where].item()}{index}")

@@ -1,5 +1,6 @@
 """Scores known in closed form: of a finite sample, and of a Gaussian."""
 
+import math
 from typing import Self
 
 import torch
@@ -14,6 +15,9 @@ PAIRS_PER_BLOCK = 2**24
 CACHED_NUMBERS = 2**17  # a block of queries that stays in a CPU's cache
 # The rounding error allowed in a softmax logit, and so the relative error in a weight.
 LOGIT_TOLERANCE = {torch.float32: 1e-3, torch.float64: 1e-7}
+# From this many coordinates, most queries have so few points of any weight that it pays to find
+# them. It stops paying once they are over a share `SPARSE` of all points.
+WIDE, SPARSE = 256, 1 / 512
 
 
 def widen(values: Tensor) -> Tensor:
@@ -64,23 +68,59 @@ class EmpiricalScore(Score):
         x = torch.addcmul(widen(rows), m, self._centre.to(m.device), value=-1)
         reach = m * self._radius
         largest_logit = (reach * (x.norm(dim=1, keepdim=True) + reach) / sigma**2).max().item()
-        for dtype in (rows.dtype, torch.float64):
-            if torch.finfo(dtype).eps * largest_logit < LOGIT_TOLERANCE[dtype]:
-                mean = self._mean_by_attention(x, m, sigma, dtype)
-                break
-        else:
-            mean = self._mean_by_differences(x, m, sigma)
+        mean = self._mean(x, m, sigma, largest_logit, rows.dtype)
         return (torch.addcmul(x, m, mean, value=-1) / -(sigma**2)).to(rows)
+
+    def _mean(
+        self, x: Tensor, m: Tensor, sigma: Tensor, largest_logit: float, wanted: torch.dtype
+    ) -> Tensor:
+        """Σ w_i X_i, by the quickest way that is precise enough."""
+        precise = [
+            dtype
+            for dtype in (wanted, torch.float64)
+            if torch.finfo(dtype).eps * largest_logit < LOGIT_TOLERANCE[dtype]
+        ]
+        fits_float32 = largest_logit < 1e15 and 1e-10 < self._radius < 1e10
+        if x.shape[1] >= WIDE and fits_float32:
+            keys = self._keys_as(x.device, torch.float32)
+            logits = self._queries(x, m, sigma).float() @ keys.T
+            rounding = (x.shape[1] + 4) * torch.finfo(torch.float32).eps * largest_logit
+            negligible = math.log(len(keys) / torch.finfo(wanted).eps) + rounding
+            heavy = logits >= logits.amax(1, keepdim=True) - negligible
+            if heavy.count_nonzero() <= len(x) * max(4, SPARSE * len(keys)):
+                return self._mean_over_pairs(x, m, sigma, *heavy.nonzero().T)
+            if torch.float32 in precise:
+                # Weights too small for a normal float32 would slow the product a hundredfold.
+                weights = logits.masked_fill(~heavy, -math.inf).softmax(1)
+                return (weights @ keys)[:, : x.shape[1]].double()
+        if precise:
+            return self._mean_by_attention(x, m, sigma, precise[0])
+        return self._mean_by_differences(x, m, sigma)
 
     def _keys_as(self, device: torch.device, dtype: torch.dtype) -> Tensor:
         if (device, dtype) not in self._converted:
             self._converted[device, dtype] = self._keys.to(device, dtype)
         return self._converted[device, dtype]
 
+    def _queries(self, x: Tensor, m: Tensor, sigma: Tensor) -> Tensor:
+        padding = x.new_zeros(len(x), self._keys.shape[1] - x.shape[1] - 1)
+        return torch.cat([x, m, padding], dim=1).mul_(m / sigma**2)
+
+    def _mean_over_pairs(
+        self, x: Tensor, m: Tensor, sigma: Tensor, query: Tensor, point: Tensor
+    ) -> Tensor:
+        """From differences, where only these pairs of query and point have any weight."""
+        points = self._keys_as(x.device, torch.float64)[point, : x.shape[1]]
+        gaps = torch.addcmul(x[query], m[query], points, value=-1)
+        logits = -0.5 * (gaps.norm(dim=1) / sigma[query, 0]) ** 2
+        top = x.new_empty(len(x)).scatter_reduce(0, query, logits, "amax", include_self=False)
+        weights = (logits - top[query]).exp()[:, None]
+        totals = torch.zeros_like(m).index_add(0, query, weights)
+        return torch.zeros_like(x).index_add(0, query, weights * points) / totals
+
     def _mean_by_attention(self, x: Tensor, m: Tensor, sigma: Tensor, dtype: torch.dtype) -> Tensor:
         keys = self._keys_as(x.device, dtype)[None, None]
-        queries = torch.cat([x, m, x.new_zeros(len(x), keys.shape[-1] - x.shape[1] - 1)], dim=1)
-        queries = queries.mul_(m / sigma**2).to(dtype)[None, None]
+        queries = self._queries(x, m, sigma).to(dtype)[None, None]
         means = scaled_dot_product_attention(queries, keys, keys, scale=1.0)
         return means[0, 0, :, : x.shape[1]].double()
 

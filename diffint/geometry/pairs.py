@@ -10,13 +10,15 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from diffint.arguments import Array, as_rows, generator
+from diffint.progress import progress_bar
 
 # Inner products in float32, then in float64, then plain differences.
 PRECISIONS = (torch.float32, torch.float64, None)
 _GROUP = 16
+# From this many coordinates, it pays to hold all pairs within one set and work out half of them.
+_WIDE, _SQUARE_PAIRS, _STRIP = 512, 2**26, 512
 
 
 def as_cloud(name: str, points: Array, at_least: int = 1) -> Tensor:
@@ -80,6 +82,8 @@ def lowest(
     # A block stays in the cache, unless the matrix product needs more rows to run at speed.
     step = max(2**19 // width, min(x.shape[1], 512), 16) if x.is_cpu else len(x)
     step = max(1, min(step, len(x), 2**25 // width))
+    if x is y and precision and x.shape[1] >= _WIDE and len(x) * width <= _SQUARE_PAIRS:
+        step = len(x)
     dtype = torch.float32 if precision == torch.float32 and _has_float32(x) else torch.float64
     fill = _from_products(x, y, width, dtype, unit) if precision else _from_differences(y, unit)
     buffer = torch.full((step, width), math.inf, dtype=dtype, device=x.device)
@@ -89,19 +93,20 @@ def lowest(
     # Filled in place: small results kept between large temporaries would fragment the heap.
     bounds = torch.empty((len(x), k), dtype=torch.float64, device=x.device)
     indices = torch.empty_like(bounds, dtype=torch.int64)
-    starts = range(0, len(x), step)
-    for start in starts if len(starts) < 50 else tqdm(starts, "Comparing", delay=5, leave=False):
-        part = slice(start, start + step)
-        rows = x[part]
-        block = buffer[: len(rows)]
-        fill(rows, block)
-        if power != 2:
-            block.clamp_(min=0).pow_(power / 2)
-        if discount is not None:
-            block[:, : len(y)] -= discount
-        block[:, len(y) :] = math.inf
-        indices[part] = _smallest(block, k)
-        bounds[part] = block.gather(1, indices[part])
+    with progress_bar("comparing", len(x)) as bar:
+        for start in range(0, len(x), step):
+            part = slice(start, start + step)
+            rows = x[part]
+            block = buffer[: len(rows)]
+            fill(rows, block)
+            if power != 2:
+                block.clamp_(min=0).pow_(power / 2)
+            if discount is not None:
+                block[:, : len(y)] -= discount
+            block[:, len(y) :] = math.inf
+            indices[part] = _smallest(block, k)
+            bounds[part] = block.gather(1, indices[part])
+            bar.update(len(rows))
     # Padding is picked only where a cost overflowed, and then any point serves as well.
     return bounds, indices.clamp_(max=len(y) - 1)
 
@@ -134,7 +139,16 @@ def _from_products(
         lift(points, out, D)[:, :D] *= -2
 
     def fill(rows: Tensor, block: Tensor) -> object:
-        return torch.mm(lift(rows, right.new_empty(len(rows), D + 2), D + 1), right.T, out=block)
+        if x is not y or len(rows) < len(x):
+            return torch.mm(
+                lift(rows, right.new_empty(len(rows), D + 2), D + 1), right.T, out=block
+            )
+        for start in range(0, len(x), _STRIP):
+            stop = min(start + _STRIP, len(x))
+            strip = lift(rows[start:stop], right.new_empty(stop - start, D + 2), D + 1)
+            torch.mm(strip, right[start:].T, out=block[start:stop, start:])
+            block[stop:, start:stop] = block[start:stop, stop : len(x)].T
+        return block
 
     return fill
 

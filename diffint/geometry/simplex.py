@@ -52,7 +52,7 @@ def dense_flow(lengths: np.ndarray, costs: np.ndarray, a: np.ndarray, b: np.ndar
     gap = cost - a @ (costs - v).min(1) - b @ v
     if status != _OPTIMAL or gap + _rounding(a, u, b, v) > _TOLERANCE * cost:
         return None
-    source, target = plan.nonzero()
+    source, target = divmod(np.flatnonzero(plan > 0), len(b))
     return Flow(source, target, plan[source, target], lengths[source, target])
 
 

@@ -15,7 +15,9 @@ from diffint.geometry.simplex import Flow, dense_flow, optimal_flow, staircase
 
 MAX_POINTS = 50_000
 # Up to these sizes a whole cost matrix is quicker than a search for the edges that matter.
-_DENSE_PAIRS, _DENSE_NUMBERS = 230_000, 12_000_000
+_DENSE_PAIRS, _DENSE_NUMBERS = 360_000, 20_000_000
+# In few dimensions an assignment's augmenting paths grow long, and the simplex overtakes it.
+_FLAT_DIMENSION, _FLAT_POINTS = 4, 200
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,7 +64,8 @@ def _solve(x: Tensor, y: Tensor, p: float) -> tuple[float, Flow]:
     if x.shape[1] == 1:
         flow = _on_a_line(x.cpu().double().numpy()[:, 0], y.cpu().double().numpy()[:, 0], a, b)
     elif n * m <= _DENSE_PAIRS and n * m * x.shape[1] <= _DENSE_NUMBERS:
-        flow = _from_matrix(cdist(x.cpu().numpy(), y.cpu().numpy()), a, b, p)
+        assign = n == m and (x.shape[1] > _FLAT_DIMENSION or n < _FLAT_POINTS)
+        flow = _from_matrix(cdist(x.cpu().numpy(), y.cpu().numpy()), a, b, p, assign)
     if flow is None:
         flow = _merging_copies(x, y, a, b, p)
     longest = flow.length.max()
@@ -77,13 +80,15 @@ def _on_a_line(x: np.ndarray, y: np.ndarray, a: np.ndarray, b: np.ndarray) -> Fl
     return Flow(source, target, mass, np.abs(x[source] - y[target]))
 
 
-def _from_matrix(lengths: np.ndarray, a: np.ndarray, b: np.ndarray, p: float) -> Flow | None:
+def _from_matrix(
+    lengths: np.ndarray, a: np.ndarray, b: np.ndarray, p: float, assign: bool
+) -> Flow | None:
     """None where the costs leave float64's range, or the plan cannot be proved optimal."""
     longest = lengths.max()
     if not 1e-140 < longest < 1e140:
         return None
     costs = (lengths / longest) ** p
-    if len(a) != len(b):
+    if not assign:
         return dense_flow(lengths, costs, a, b)
     # Taking out the row and column minima changes no plan's rank, and shortens the search.
     reduced = costs - costs.min(1, keepdims=True)

@@ -50,6 +50,19 @@ def test_empirical_score_survives_hard_cases(dtype, t, D, shift, gap, device):
     assert worst_error(found, autograd_score(data, x, t)) < tolerance
 
 
+@given(st.floats(-5, 1), st.integers(-25, 25), st.booleans(), st.booleans())
+def test_wide_points_at_any_time_and_scale(log_t, log_scale, flat, single):
+    # On a line many points have weight, and in general position only one does.
+    data = 10.0**log_scale * (normal(60, 1) * normal(300, seed=1) if flat else normal(60, 300))
+    data = data.float() if single else data
+    x = OU.noise(data[:5], 10**log_t, seed=2)
+    found = di.EmpiricalScore(data, OU)(x, 10**log_t)
+    # Far beyond the noise's scale, the inputs' own rounding is all that is left of the score.
+    if log_scale <= 3:
+        assert worst_error(found, autograd_score(data, x, 10**log_t)) < (1e-3 if single else 1e-6)
+    assert found.isfinite().all()
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's peak memory")
 def test_memory_does_not_grow_with_queries_times_points():
     # The 30,000² pairs would take 3.6 GB.

@@ -39,6 +39,13 @@ def test_equals_brute_force(trap, n, D, k, dtype, split):
     assert all(len(set(row)) == k for row in indices)
 
 
+@pytest.mark.parametrize("trap", ["plain", "shifted", "near-copies", "far clusters"])
+def test_wide_points_of_which_half_the_pairs_are_worked_out(trap):
+    x = TRAPS[trap](np.random.default_rng(0).normal(size=(601, 512)))
+    expected = np.sort(cdist(x, x))[:, 1:4]
+    np.testing.assert_allclose(nearest_neighbours(x, k=3).distances, expected, rtol=1e-10)
+
+
 @pytest.mark.parametrize("shape", [(2,), (3, 8, 8)])
 def test_finds_the_image_that_was_copied(device, shape):
     images = torch.rand(900, *shape, generator=torch.Generator().manual_seed(0)).to(device) + 100
