@@ -36,7 +36,8 @@ def _contents(path: Path) -> Any:
     with path.open("rb") as file:
         try:
             if ending == ".safetensors":
-                return safetensors.torch.load_file(path)
+                # load_file maps the file, so writing to it later would change the points.
+                return safetensors.torch.load(file.read())
             if ending in (".pt", ".pth"):
                 return torch.load(file, map_location="cpu", weights_only=True)
             contents = np.load(file, allow_pickle=False)

@@ -82,3 +82,11 @@ def test_unusable_paths(tmp_path):
     (tmp_path / "x.xlsx").write_text("cells")
     with pytest.raises(ValueError, match=r"x\.xlsx: .*save the data as one of"):
         load(tmp_path / "x.xlsx")
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_loaded_points_do_not_follow_their_file(tmp_path, name):
+    WRITERS[name](path := tmp_path / name, X)
+    points = load(path)
+    path.write_bytes(bytes(path.stat().st_size))
+    np.testing.assert_array_equal(points, X)
