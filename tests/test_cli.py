@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -62,6 +63,22 @@ def test_a_diverged_cell_sets_the_exit_status(diffint):
     )
     assert status == 1
     assert "failed: bubbles relu" in errors
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a shell script")
+@pytest.mark.parametrize(
+    ("programs", "cause"), [((), "slurm cluster"), (("srun", "sbatch"), "invalid partition")]
+)
+def test_a_refusal_from_slurm_is_no_traceback(programs, cause, diffint, tmp_path, monkeypatch):
+    pytest.importorskip("submitit")
+    for name in programs:
+        (tmp_path / name).write_text("#!/bin/sh\necho invalid partition >&2\nexit 1\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    status, _, errors = diffint("run", "smoke", *SMALL, "--slurm-jobs", "2")
+    assert status == 1
+    assert errors.splitlines()[-1].startswith("diffint: ")
+    assert cause in errors.splitlines()[-1]
 
 
 @pytest.mark.parametrize(

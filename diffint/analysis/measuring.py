@@ -47,6 +47,11 @@ def analyze(
 
     Raises:
         ValueError: For unreadable data, under 25 distinct rows, or p and q outside the theorem.
+
+    >>> from diffint.geometry import measure
+    >>> found = analyze(measure("sphere", d=3, D=20).sample(400))
+    >>> found.D, round(found.dimension.mle.value)
+    (20, 3)
     """
     p, seed = positive("p", p), count("seed", seed, at_least=0)
     prescribe(2, 2 * p + 1, 1, p, q)  # refuses p and q before any long work
@@ -133,6 +138,9 @@ def _rate(sample: Tensor, p: float, seed: int, notes: list[str]) -> Rate | None:
         rate = measure_rate(sample, p=p, reference=reference, seed=seed)
         if rate.interval[1] < 0:
             return rate
+    except RuntimeError as error:
+        notes.append(f"No rate was measured: {error}.")
+        return None
     except ValueError as error:
         if "floor" not in str(error):
             raise

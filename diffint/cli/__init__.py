@@ -23,6 +23,6 @@ def main() -> None:
     """Exit with 0 on success, 2 on bad input, and 1 if work failed."""
     try:
         app(prog_name="diffint")
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, RuntimeError) as error:
         print("diffint:", *str(error).split("\n"), file=sys.stderr)
         sys.exit(2 if isinstance(error, ValueError) else 1)

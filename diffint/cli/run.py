@@ -37,7 +37,6 @@ def run(
     """Run a sweep, or resume it, and write results.csv and report.html."""
     from diffint import experiment
     from diffint.experiment.estimate import estimate
-    from diffint.experiment.launch import WorkerError
     from diffint.experiment.spec import parse_overrides
     from diffint.progress import log_to_stderr
 
@@ -47,18 +46,14 @@ def run(
     if dry_run:
         print(estimate(sweep, out, device[0]))
         return
-    try:
-        results = experiment.run(
-            sweep,
-            out,
-            device=device,
-            until=until,
-            slurm_jobs=slurm_jobs,
-            slurm=parse_overrides(slurm or []),
-        )
-    except WorkerError as error:
-        typer.echo(f"diffint: {error}", err=True)
-        raise typer.Exit(1) from None
+    results = experiment.run(
+        sweep,
+        out,
+        device=device,
+        until=until,
+        slurm_jobs=slurm_jobs,
+        slurm=parse_overrides(slurm or []),
+    )
     if not results.table.empty:
         from diffint.report.sweep import write_report
 

@@ -25,13 +25,13 @@ from diffint.experiment.results import (
 )
 from diffint.experiment.spec import Spec
 from diffint.experiment.stages import Stages
-from diffint.experiment.store import Store
+from diffint.experiment.store import Stage, Store
 from diffint.files import write_whole
 
 
-def failure_key(stages: Stages) -> str:
-    """Where the store notes that this cell diverged."""
-    return f"failed-{stages.sample.key}"
+def failure_key(stage: Stage) -> str:
+    """Where the store notes why this stage could not be made."""
+    return f"failed-{stage.key}"
 
 
 def publish(spec: Spec, plan: list[Stages], store: Store) -> Results:
@@ -44,11 +44,11 @@ def publish(spec: Spec, plan: list[Stages], store: Store) -> Results:
         }
         rows, failures, finished = [], [], 0
         for stages in plan:
-            failure = None if notes[stages.sample.key] else store.notes(failure_key(stages))
-            found = _rows(stages, store, notes, failure)
+            failed = _failures(stages, store, notes)
+            found = _rows(stages, store, notes, failed)
             rows += found
-            finished += not failure and len(found) == len(stages.evaluations)
-            failures += [f"{stages.cell}: {failure['error']}"] if failure else []
+            finished += not failed and len(found) == len(stages.evaluations)
+            failures += [f"{stages.cell}: {failure['error']}" for failure in failed.values()]
 
         made = [(key.split("-")[0], note) for key, note in sorted(notes.items()) if note]
         machines: dict[str, dict[str, Any]] = {}
@@ -72,25 +72,35 @@ def publish(spec: Spec, plan: list[Stages], store: Store) -> Results:
         return read_results(folder)
 
 
-def _rows(stages: Stages, store: Store, notes: dict[str, Any], failure: dict | None) -> list[dict]:
-    cell, sampled = stages.cell, notes[stages.sample.key]
+def _failures(stages: Stages, store: Store, notes: dict[str, Any]) -> dict[str, dict]:
+    """By key, why the cell has no samples, or else why some metrics have no value."""
+    needed = stages.evaluations.values() if notes[stages.sample.key] else [stages.sample]
+    return {
+        stage.key: failure
+        for stage in needed
+        if not notes[stage.key] and (failure := store.notes(failure_key(stage)))
+    }
+
+
+def _rows(stages: Stages, store: Store, notes: dict[str, Any], failed: dict) -> list[dict]:
+    cell, sampled, diverged = stages.cell, notes[stages.sample.key], failed.get(stages.sample.key)
     own = [notes[stage.key] for stage in (stages.fit, stages.sample) if stage and notes[stage.key]]
     shared = cell.pick(*LABELS) | {
         "D": math.prod(stages.source.shape),
         "steps": cell.training_steps,
-        "status": "failed" if failure else REHEARSAL if cell.rehearsal else "done",
+        "status": REHEARSAL if cell.rehearsal else "done",
         "seconds": round(sum(note["seconds"] for note in own), 2),
-        "hardware": (failure or sampled or {}).get("machine", {}).get("hardware", ""),
+        "hardware": (diverged or sampled or {}).get("machine", {}).get("hardware", ""),
     }
     rows = []
     for metric, stage in stages.evaluations.items():
         stored = store.read(stage.key) if notes[stage.key] else None
-        if stored or failure:
-            # A script that looks for "fid" must never find a number made with other weights.
-            name = f"{REHEARSAL}-{metric}" if cell.rehearsal else metric
-            rows.append(
-                shared | {"metric": name, "value": stored["value"].item() if stored else math.nan}
-            )
+        # A script that looks for "fid" must never find a number made with other weights.
+        row = shared | {"metric": f"{REHEARSAL}-{metric}" if cell.rehearsal else metric}
+        if stored:
+            rows.append(row | {"value": stored["value"].item()})
+        elif diverged or stage.key in failed:
+            rows.append(row | {"value": math.nan, "status": "failed"})
     return rows
 
 

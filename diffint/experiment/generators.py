@@ -14,9 +14,9 @@ from torch import Tensor
 from diffint.diffusion import OU, CustomScore, sample
 from diffint.diffusion.networks import seeded_initialisation
 from diffint.diffusion.precision import mixed_precision
+from diffint.experiment.extras import import_extra
 from diffint.experiment.features import exact_convolutions
 from diffint.experiment.scenes import LATENTS
-from diffint.experiment.weights import import_extra
 
 Generator = Callable[[Tensor], Tensor]
 IMAGENET_CLASSES = {"goldfish": 1, "basenji": 253, "bubble": 971}
@@ -25,7 +25,7 @@ IMAGENET_CLASSES = {"goldfish": 1, "basenji": 253, "bubble": 971}
 @lru_cache(maxsize=1)
 def load_biggan(config: Path, weights: Path, rehearsal: bool) -> torch.nn.Module:
     """BigGAN-deep. The library's own loader would let missing weights pass in silence."""
-    library = import_extra("pytorch_pretrained_biggan", "biggan")
+    library = import_extra("biggan")
     with seeded_initialisation(0):
         model = library.BigGAN(library.BigGANConfig.from_json_file(config))
     try:
@@ -47,7 +47,8 @@ def biggan(model: torch.nn.Module, name: str) -> Generator:
     def generate(latents: Tensor) -> Tensor:
         labels = latents.new_zeros(len(latents), 1000)
         labels[:, IMAGENET_CLASSES[name]] = 1
-        return (model.to(latents.device)(latents, labels, 1.0) + 1) / 2
+        with exact_convolutions():
+            return (model.to(latents.device)(latents, labels, 1.0) + 1) / 2
 
     return generate
 
@@ -55,7 +56,7 @@ def biggan(model: torch.nn.Module, name: str) -> Generator:
 @lru_cache(maxsize=1)
 def load_cifar(config: Path, weights: Path) -> torch.nn.Module:
     """Ho, Jain and Abbeel's CIFAR-10 UNet."""
-    unet = import_extra("diffusers", "cifar").UNet2DModel
+    unet = import_extra("cifar").UNet2DModel
     with seeded_initialisation(0):
         model = unet.from_config(unet.load_config(config))
     state = safetensors.torch.load_file(weights)

@@ -2,24 +2,19 @@
 
 import logging
 import multiprocessing
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from diffint.experiment.extras import import_extra
 from diffint.experiment.preflight import find_devices
 from diffint.experiment.spec import Spec
-from diffint.experiment.weights import import_extra
 from diffint.experiment.worker import work
 from diffint.progress import log_to_stderr
 
 log = logging.getLogger(__name__)
-
-
-class WorkerError(RuntimeError):
-    """A worker process or a cluster job ended before its cells did."""
 
 
 def on_devices(spec: Spec, out: Path, devices: list[torch.device], until: str) -> None:
@@ -44,17 +39,14 @@ def on_devices(spec: Spec, out: Path, devices: list[torch.device], until: str) -
     if stopped := [
         str(device) for device, worker in zip(devices, workers, strict=True) if worker.exitcode
     ]:
-        raise WorkerError(f"the worker on {', '.join(stopped)} stopped early: run again to resume")
+        raise RuntimeError(f"the worker on {', '.join(stopped)} stopped early: run again to resume")
 
 
 def on_slurm(
     spec: Spec, out: Path, device: str, until: str, jobs: int, options: Mapping[str, Any]
 ) -> None:
     """A job array that shares out the cells. Waits until the jobs end."""
-    submitit = import_extra("submitit", "cluster")
-    if shutil.which("sbatch") is None:
-        raise ValueError("slurm needs sbatch, which is not on this machine's PATH")
-    executor = submitit.SlurmExecutor(out / "slurm")
+    executor = import_extra("cluster").SlurmExecutor(out / "slurm")
     # Without a time, submitit asks for five minutes.
     executor.update_parameters(**{"job_name": f"diffint-{spec.name}", "time": 24 * 60, **options})
     with executor.batch():
@@ -66,7 +58,7 @@ def on_slurm(
         ]
     log.info("submitted Slurm job %s, which goes on if you interrupt this wait", array[0].job_id)
     if stopped := [job.job_id for job in array if job.exception()]:
-        raise WorkerError(
+        raise RuntimeError(
             f"Slurm job {', '.join(stopped)} stopped early: see {out / 'slurm'}, then run again"
         )
 

@@ -38,7 +38,17 @@ def run(
         slurm: Options for submitit's ``SlurmExecutor``, such as ``partition`` and ``gres``.
 
     Returns:
-        The results. A cell that diverged is listed in ``failures``, and does not stop the rest.
+        The results. A cell that diverged, or a distance that could not be proved exact, is
+        listed in ``failures``, and does not stop the rest.
+
+    Raises:
+        RuntimeError: If Slurm refuses the jobs, or a job or a worker process stops early.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> spec = load_spec("smoke", {"d": 10, "n": 64, "model": "gaussian", "size": 8})
+    >>> with TemporaryDirectory() as out:
+    ...     run(spec, out, device="cpu")
+    Results('smoke': 1 of 1 cells finished, 0 failed)
     """
     spec, out = spec if isinstance(spec, Spec) else load_spec(spec), Path(out)
     names = [device] if isinstance(device, str) else list(device)

@@ -3,9 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 
 import torch
 
@@ -74,16 +72,6 @@ def _sha256(path: Path, modified: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
-    """An optional dependency, or an error with the command that installs it."""
-    try:
-        return import_module(module)
-    except ModuleNotFoundError as error:
-        raise ValueError(
-            f"{error.name} is not installed: in a clone of diffint, run pip install '.[{extra}]'"
-        ) from None
-
-
 REFERENCE_INCEPTION = Weights(
     "pt_inception-2015-12-05-6726825d.pth",
     "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2",
@@ -112,7 +100,7 @@ CIFAR_MODEL = Weights(
     **_CIFAR,
 )
 
-# No checksum is published for these two. Theirs goes into every stage's key instead.
+# We know of no published checksum for these two. Each file's own goes into the stages' keys.
 _BIGGAN = "https://s3.amazonaws.com/models.huggingface.co/biggan/biggan-deep-128"
 BIGGAN_CONFIG = Weights("biggan-deep-128/config.json", url=f"{_BIGGAN}-config.json")
 BIGGAN_MODEL = Weights("biggan-deep-128/pytorch_model.bin", url=f"{_BIGGAN}-pytorch_model.bin")

@@ -48,12 +48,24 @@ def _advance(stages: Stages, store: Store, until: str) -> str:
     pipeline, written, outcome = Pipeline(stages, store), store.writes, f"{until} stored"
     try:
         if until == "evaluate":
-            outcome = ", ".join(f"{name} {pipeline.value(name):.4g}" for name in stages.evaluations)
+            outcome = ", ".join(_evaluate(pipeline, metric) for metric in stages.evaluations)
         elif until == "sample":
             _ = pipeline.samples
         else:
             _ = pipeline.score if until == "fit" and stages.fit else pipeline.data
     except FloatingPointError as error:
-        store.write(failure_key(stages), {}, {"error": str(error)})
+        store.write(failure_key(stages.sample), {}, {"error": str(error)})
         return f"FAILED: {error}"
     return outcome if store.writes > written else ""
+
+
+def _evaluate(pipeline: Pipeline, metric: str) -> str:
+    """One metric, in words. Transport that cannot be proved optimal fails that metric alone."""
+    stages, store = pipeline.stages, pipeline.store
+    try:
+        return f"{metric} {pipeline.value(metric):.4g}"
+    except RuntimeError as error:
+        if metric not in ("w1", "w2") or not store.notes(stages.sample.key):
+            raise
+        store.write(failure_key(stages.evaluations[metric]), {}, {"error": f"{metric}: {error}"})
+        return f"{metric} FAILED: {error}"

@@ -12,7 +12,7 @@ from sklearn.datasets import load_digits
 
 import diffint as di
 from diffint.analysis import analyze, measuring
-from diffint.geometry import measure, nearest_neighbours
+from diffint.geometry import measure, nearest_neighbours, simplex
 
 SPHERE = measure("sphere", 5, 100).sample(1000)
 
@@ -112,6 +112,14 @@ def test_the_floor_is_stated_and_the_grid_samples_the_data(p):
     y = di.sample(di.EmpiricalScore(circle, di.OU()), found.prescription.grid, n=50)
     # prescribe allows the leftover noise, and the shrinking, 2% of spread · n^(−1/d) each.
     assert nearest_neighbours(y, circle).distances.mean() < 0.04 * 50 * 300 ** (-1 / found.d)
+
+
+def test_unproved_transport_costs_the_rate_alone(monkeypatch):
+    monkeypatch.setattr(simplex, "_TOLERANCE", 1e-18)
+    found = analyze(SPHERE[:200])
+    assert found.rate is None
+    assert said(found, "proved optimal")
+    assert found.dimension.mle.value == pytest.approx(5, abs=1)
 
 
 def test_a_heavy_tail_is_set_against_q():

@@ -9,6 +9,7 @@ import torch
 from pytorch_fid import inception
 from torchvision.models import inception_v3
 
+from diffint.diffusion import precision
 from diffint.experiment import FeatureNetwork, draw_latents, generators, load_spec, render, run
 from diffint.experiment import weights as published
 from diffint.report.sweep import write_report
@@ -96,6 +97,14 @@ def test_incomplete_biggan_weights_are_an_error(folder, tmp_path):
         generators.load_biggan(folder / published.BIGGAN_CONFIG.name, tmp_path / "part.bin", True)
 
 
+def test_biggan_forbids_cudas_rounded_convolutions():
+    allowed = []
+    model = mock.Mock()
+    model.to.return_value = lambda z, *_: allowed.append(torch.backends.cudnn.allow_tf32) or z
+    generators.biggan(model, "goldfish")(draw_latents(1, 10))
+    assert allowed == [False]
+
+
 def test_a_failed_download_says_what_to_do(tmp_path, monkeypatch):
     monkeypatch.setattr(torch.hub, "get_dir", lambda: str(tmp_path))
     monkeypatch.setattr(torch.hub, "download_url_to_file", mock.Mock(side_effect=OSError))
@@ -119,6 +128,20 @@ def test_features_ignore_the_batch_size_and_refuse_a_wrong_range(name, folder, d
     for wrong in (2 * images - 1, 255 * images):
         with pytest.raises(ValueError, match=r"must lie in \[0, 1\]"):
             network(wrong)
+
+
+def test_bfloat16_spares_inceptions_stem(folder, monkeypatch):
+    monkeypatch.setattr(precision, "has_fast_bfloat16", lambda _: True)
+    seen = []
+
+    def record(layer, _, output):
+        if isinstance(layer, torch.nn.Conv2d):
+            seen.append(output.dtype)
+
+    with torch.nn.modules.module.register_module_forward_hook(record):
+        features = FeatureNetwork("inception", str(folder), True, bfloat16=True)(IMAGES[:1])
+    assert seen[:3] == [torch.float32] * 3
+    assert (set(seen[3:]), features.dtype) == ({torch.bfloat16}, torch.float32)
 
 
 def test_cifar_images_are_a_deterministic_function_of_their_latents(tmp_path, device):

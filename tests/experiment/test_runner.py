@@ -6,15 +6,17 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from unittest import mock
 
 import pandas as pd
 import pytest
 import torch
 
 from diffint.diffusion.training import Trainer
-from diffint.experiment import launch, read_results, run
+from diffint.experiment import launch, pipeline, read_results, run
 from diffint.experiment.store import Store
 from diffint.experiment.worker import work
+from diffint.geometry import simplex
 
 
 def values(results):
@@ -152,6 +154,24 @@ def test_a_diverged_cell_is_recorded_and_the_rest_go_on(tiny, tmp_path):
     assert ["diverged" in failure for failure in results.failures] == [True]
 
 
+def test_unproved_transport_fails_one_metric_and_is_tried_again(tiny, tmp_path, monkeypatch):
+    spec = tiny(model=["gaussian", "fresh"], samples=30, reference=41, metrics=["w2", "fd-random"])
+    with monkeypatch.context() as patch:
+        patch.setattr(simplex, "_TOLERANCE", 1e-18)
+        results = run(spec, tmp_path, device="cpu")
+    assert results.table["status"].tolist() == ["failed", "done"] * 2
+    assert results.table["value"].isna().tolist() == [True, False] * 2
+    assert ["w2: no plan" in failure for failure in results.failures] == [True, True]
+    again = run(spec, tmp_path, device="cpu")
+    assert (results.record["finished"], again.record["finished"], again.failures) == (0, 2, [])
+
+
+def test_a_fault_before_transport_is_not_blamed_on_the_metric(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(pipeline, "sample", mock.Mock(side_effect=RuntimeError("out of memory")))
+    with pytest.raises(RuntimeError, match="out of memory"):
+        run(tiny(model="empirical", metrics=["w2"]), tmp_path, device="cpu")
+
+
 def test_samples_alone_are_enough_to_evaluate_elsewhere(tiny, tmp_path, device):
     assert run(tiny(), tmp_path / "a", device=device.type, until="sample").table.empty
     (tmp_path / "b/stages").mkdir(parents=True)
@@ -195,7 +215,6 @@ def test_the_cut_is_fresh_data_at_full_rank_and_worse_below(tiny, tmp_path, devi
 def test_slurm_jobs_share_the_training_equally(tiny, tmp_path, monkeypatch):
     submitit = pytest.importorskip("submitit")
     monkeypatch.setattr(submitit, "SlurmExecutor", submitit.DebugExecutor)
-    monkeypatch.setattr(shutil, "which", lambda name: name)
     trained_by_job = []
 
     def job(spec, out, device, until, share, *_):
