@@ -29,6 +29,10 @@ class Panel:
     Limits cover the data of every frame of an explorer, so that motion is visible. `rescale=True`
     fits them to each frame instead, and `xlim` and `ylim` set them (None leaves one end free).
     `equal=True` gives a unit the same length on both axes. All text is plain Unicode, not TeX.
+
+    >>> from diffint.figures import HLine, Line
+    >>> errors = Line([16, 256, 4096], [0.5, 0.25, 0.125], label="error", markers=True)
+    >>> panel = Panel(errors, HLine(0.1, label="floor"), xlabel="n", xlog=True, ylog=True)
     """
 
     def __init__(

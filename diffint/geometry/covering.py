@@ -23,6 +23,7 @@ class Cover:
     """Balls of radius `epsilon`, the heaviest first. `len` gives their number.
 
     Attributes:
+        centres: The balls' centres, which are points of the sample.
         missed: The share of the held-out points outside the balls' cells.
         resolved: Whether `missed` is at most `tau`. If not, the sample is too small for this
             `epsilon`, and the number of balls is a lower bound on what the method needs.
@@ -117,6 +118,9 @@ def covering_number(x: Array, epsilon: float, seed: Seed = 0) -> tuple[int, int]
 
     The exact number is NP-hard to find. An ε-net is a cover, and no ball holds two points of a
     2ε-net (Lemma 37).
+
+    >>> covering_number([0.0, 0.1, 5.0, 5.1], epsilon=1)
+    (2, 2)
     """
     epsilon, nets = positive("epsilon", epsilon), _Nets(as_cloud("x", x), seed)
     return nets.size(2 * epsilon), nets.size(epsilon)

@@ -29,6 +29,11 @@ def intrinsic_dimension(x: Array | Neighbourhoods, method: str = "mle", k: int =
             "covering" is `lower_wasserstein_dimension`. Only "mle" uses k.
 
     Boundaries and high dimensions bias all three down; curvature and noise bias them up.
+
+    >>> from diffint.geometry import measure
+    >>> found = intrinsic_dimension(measure("sphere", d=4, D=50).sample(2000))
+    >>> round(found.value), found.interval[0] < found.value < found.interval[1]
+    (4, True)
     """
     method, k = one_of("method", method, ("mle", "twonn", "covering")), count("k", k, at_least=2)
     if method == "covering":
@@ -79,6 +84,13 @@ def wasserstein_dimension(
     The interval covers chance and leaves out bias: a rare part of higher dimension, faint noise,
     or a tail that starts beyond the sample all make the true value larger. A finite result does
     not show that the q-th moment is finite.
+
+    >>> from diffint.geometry import measure
+    >>> x = measure("sphere", d=3, D=50).sample(2000)
+    >>> round(wasserstein_dimension(x, p=1, q=4).value)
+    3
+    >>> wasserstein_dimension(x, p=2, q=8).value  # never below 2p
+    4.0
     """
     mass_exponent(p, q)
     method = f"d*(p={p:g}, q={q:g})"

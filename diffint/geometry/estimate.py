@@ -9,6 +9,8 @@ class Dimension:
     """An estimate, with what a reader needs to judge it.
 
     Attributes:
+        method: Which estimator gave it.
+        value: The estimate, which `float` also gives.
         interval: 95%, for chance alone. It leaves out bias, which is usually the larger error.
         scales: The shortest and longest distances that the estimate rests on, in the data's units.
         resolved: False where the sample is too sparse to settle the dimension. The interval then

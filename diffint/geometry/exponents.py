@@ -20,6 +20,9 @@ def solve_dimension(k: float, gamma: float, p: float, q: float) -> float:
 
     Definition 6 asks for the least s > 2p with k + γρs / (s − 2p) ≤ s: the larger root of a
     quadratic. With γ = 0 that is max(k, 2p).
+
+    >>> solve_dimension(10, 0, p=1, q=4), solve_dimension(1, 0, p=1, q=4)
+    (10.0, 2.0)
     """
     tail = gamma * mass_exponent(p, q)
     if tail == 0:

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from scipy.special import stdtrit
 from torch import Tensor
-from tqdm import tqdm
 
 from diffint.arguments import Array, Seed, as_real, count, generator
 from diffint.geometry.measures import Measure
 from diffint.geometry.pairs import as_cloud
 from diffint.geometry.transport import wasserstein
+from diffint.progress import progress_bar
 
 # A mean error within this factor of the floor says more about the evaluation than about n.
 _ABOVE_FLOOR = 1.1
@@ -141,6 +141,10 @@ def measure_rate(
         repeats: Independent draws at each size.
         reference: The size of the sample that stands in for the measure: by default 4,096, or
             half of the points if that is fewer. The floor is W_p between two such samples.
+
+    >>> from diffint.geometry import measure
+    >>> round(measure_rate(measure("sphere", d=4), [8, 16, 32], reference=512).dimension)
+    4
     """
     stream, repeats = generator(seed), count("repeats", repeats)
     pool = source if isinstance(source, Measure) else as_cloud("source", source)
@@ -163,10 +167,10 @@ def measure_rate(
             return pool.sample(n, stream)
         return pool[torch.randperm(len(pool), generator=stream, device=stream.device)[:n]]
 
-    def error(n: int) -> float:
-        points = draw(n + m)
-        return wasserstein(points[:n], points[n:], p)
-
-    trials = np.repeat(sizes, repeats)
-    errors = [error(n) for n in tqdm(trials, "Measuring the rate", delay=5, leave=False)]
-    return fit_rate(trials, errors, floor=error(m))
+    trials, errors = np.repeat(sizes, repeats), []
+    with progress_bar("Measuring the rate", len(trials) + 1) as bar:
+        for n in (*trials, m):
+            points = draw(n + m)
+            errors.append(wasserstein(points[:n], points[n:], p))
+            bar.update()
+    return fit_rate(trials, errors[:-1], floor=errors[-1])

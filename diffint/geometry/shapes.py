@@ -236,6 +236,7 @@ class Atoms(Shape):
         return torch.exp2(j)[:, None], (-math.log(2) * self.tail * j).log_softmax(0)
 
 
+#: The names that `measure` takes, each with the class of its shape.
 SHAPES: dict[str, type[Shape]] = {
     "cube": Cube,
     "sphere": Sphere,

@@ -13,7 +13,7 @@ from diffint.loading.tables import TABLE_ENDINGS, read_table
 
 
 def load(path: str | PathLike[str], columns: Columns = None) -> Tensor:
-    """The points in a file or a folder of images, one per row along the first axis.
+    r"""The points in a file or a folder of images, one per row along the first axis.
 
     Arrays (.npy, .npz, .pt, .safetensors) keep their shape and values. Tables (.csv, .tsv, .txt)
     become float64 (n, D), less any index, id, label or text columns. Images become float32
@@ -23,6 +23,12 @@ def load(path: str | PathLike[str], columns: Columns = None) -> Tensor:
         columns: The columns of a table to use, as a list of names or as "x,y,z". "a:b" means a to
             b inclusive, and unnamed columns are called c1, c2, .... For a file of several arrays,
             the name of one.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "points.csv").write_text("x,y,z\n0.5,1.5,2.5\n3.5,4.5,5.5\n")
+    ...     load(Path(folder, "points.csv"), columns="x,z").tolist()
+    [[0.5, 2.5], [3.5, 5.5]]
     """
     dataset = read(path, columns)
     if dataset.notes:

@@ -18,6 +18,7 @@ from diffint.geometry import wasserstein
 from diffint.theory.bounds import early_stopping_bound, transport_bound, truncation_bound
 from diffint.theory.gaussian import DiagonalGaussian
 
+#: The names of the terms, in the order of a `Budget`.
 TERMS = (
     "generalisation",
     "early stopping",
@@ -73,6 +74,11 @@ def gaussian_budget(
         data: μ.
         fitted: What stands for μ̂_n; by default `data`.
         learned: The law whose score the sampler uses; by default `fitted`.
+
+    >>> from diffint.diffusion import partition
+    >>> data = DiagonalGaussian(mean=[0, 0], variance=[1, 0])
+    >>> gaussian_budget(data, OU(), partition(T=8, delta0=0.1, kappa=0.01), R=10).largest
+    'early stopping'
     """
     grid, R, D = as_grid(grid), positive("R", R), len(data.mean)
     fitted = fitted or data

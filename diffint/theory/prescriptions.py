@@ -61,6 +61,11 @@ class Prescription(Choices):
     """Choices that give a working sampler, with the theorem's own beside them.
 
     Attributes:
+        T: The horizon.
+        delta0: The early stop δ₀.
+        kappa: The step size κ.
+        R: The truncation level.
+        grid: Their partition, ready for `train_score` and `sample`.
         printed: Theorem 13 as printed in v1, with hidden constants of 1 and c_q = 2^(q−1).
         corrected: The same with the exponents that p > 1 needs. At p = 1 the two agree.
         orders: The printed sizes of the network and of the Monte Carlo sample.
