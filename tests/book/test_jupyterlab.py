@@ -1,11 +1,13 @@
-"""An explorer in real JupyterLab, served on the loopback interface."""
+"""The chapters, and an explorer, in real JupyterLab, served on the loopback interface."""
 
 import json
 import os
 import secrets
+import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -22,11 +24,44 @@ explorer
     "print('the kernel has', explorer.values)\nexplorer.values = {'k': 30}",
 ]
 PATIENCE_MS = 120_000
+ROOT = Path(__file__).parents[2]
+CHAPTERS = sorted([*ROOT.glob("book/*.ipynb"), *ROOT.glob("book/guides/*.ipynb")])
+SETTINGS = {
+    "notebook-extension/tracker": {"windowingMode": "none"},
+    "docmanager-extension/plugin": {"autosave": False},
+    "apputils-extension/notification": {"fetchNews": "false"},
+}
+UNRENDERED = r"""() => {
+  const found = [];
+  for (const cell of document.querySelectorAll('.jp-MarkdownOutput')) {
+    const walker = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT);
+    while (walker.nextNode()) {
+      const {data, parentElement} = walker.currentNode;
+      const raw = /\\[a-zA-Z]|\$|:::|\?\?|Unknown (Directive|Role)/i.test(data);
+      if (raw && !parentElement.closest('pre, code, .katex')) found.push(data);
+    }
+    found.push(...[...cell.querySelectorAll('.katex-error, cite')].map(node => node.textContent));
+  }
+  return found;
+}"""
+ASK_KERNEL = """async expression => {
+  const {kernel} = jupyterapp.shell.currentWidget.sessionContext.session;
+  const request = {code: '', silent: true, user_expressions: {expression}};
+  const reply = await kernel.requestExecute(request).done;
+  return reply.content.user_expressions.expression.data['text/plain'];
+}"""
 
 
-@pytest.fixture
-def server(tmp_path):
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
     """The address and token of a server whose settings all lie in a temporary folder."""
+    tmp_path = tmp_path_factory.mktemp("lab")
+    for name in ("book", "data"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    for name, values in SETTINGS.items():
+        file = tmp_path / f"JUPYTER_CONFIG_DIR/lab/user-settings/@jupyterlab/{name}"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.with_suffix(".jupyterlab-settings").write_text(json.dumps(values))
     notebook = new_notebook(cells=[new_code_cell(source.strip()) for source in CELLS])
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
     nbformat.write(notebook, tmp_path / "figure.ipynb")
@@ -64,15 +99,52 @@ def server(tmp_path):
         process.wait()
 
 
-def test_a_slider_and_the_kernel_follow_each_other(server, new_tab):
+@pytest.fixture
+def open_notebook(server, new_tab):
+    """Opens a notebook alone, with a fresh kernel."""
     address, token = server
     tab = new_tab(address)
+
+    def open_alone(name):
+        tab.page.set_default_timeout(PATIENCE_MS)
+        tab.page.goto(f"{address}lab/tree/{name}?token={token}&reset")
+        kernel = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
+        tab.page.wait_for_function(f"{kernel}?.status === 'idle'")
+        return tab
+
+    yield open_alone
+    tab.page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+    tab.page.close()
+    assert tab.outside == []
+
+
+@pytest.mark.parametrize("path", CHAPTERS, ids=lambda path: path.stem)
+def test_a_chapter_runs_and_reads_well(path, open_notebook):
+    tab, cells = open_notebook(path.relative_to(ROOT).as_posix()), nbformat.read(path, 4).cells
+    page, text = tab.page, "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    assert page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')") is True
+
+    expect(page.locator(".jp-MarkdownOutput .katex").first).to_be_attached()
+    assert page.evaluate(UNRENDERED) == []
+    exercises = page.get_by_title("Link to this Exercise")
+    expect(exercises).to_have_count(text.count(":::{exercise}"))
+
+    stored = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
+    figures = page.locator(".diffint-explorer")
+    explorers = sum(data.get("text/plain", "").startswith("<Explorer") for data in stored)
+    expect(figures).to_have_count(explorers, timeout=PATIENCE_MS)
+    settings = "[shown.values for shown in Out.values() if type(shown).__name__ == 'Explorer']"
+    for figure in figures.all():
+        before, slider = page.evaluate(ASK_KERNEL, settings), figure.get_by_role("slider").first
+        slider.press("End" if slider.input_value() == "0" else "Home")
+        deadline = time.monotonic() + PATIENCE_MS / 1000
+        while page.evaluate(ASK_KERNEL, settings) == before:
+            assert time.monotonic() < deadline, "the slider did not reach the kernel"
+
+
+def test_a_slider_and_the_kernel_follow_each_other(open_notebook):
+    tab = open_notebook("figure.ipynb")
     page = tab.page
-    page.set_default_timeout(PATIENCE_MS)
-    page.goto(f"{address}lab/tree/figure.ipynb?token={token}")
-    page.wait_for_function(
-        "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
-    )
 
     def run(command, **arguments):
         page.evaluate("([c, a]) => void jupyterapp.commands.execute(c, a)", [command, arguments])
@@ -101,5 +173,3 @@ def test_a_slider_and_the_kernel_follow_each_other(server, new_tab):
           return canvas.getContext('2d').fillStyle.startsWith('#ffffff');
         }"""
     )
-    assert tab.outside == []
-    page.close()
