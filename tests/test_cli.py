@@ -75,7 +75,9 @@ def test_a_refusal_from_slurm_is_no_traceback(programs, cause, diffint, tmp_path
         (tmp_path / name).write_text("#!/bin/sh\necho invalid partition >&2\nexit 1\n")
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    status, _, errors = diffint("run", "smoke", *SMALL, "--slurm-jobs", "2")
+    status, _, errors = diffint(
+        "run", "smoke", *SMALL, "--slurm-jobs", "2", "--slurm", "setup=module load cuda"
+    )
     assert status == 1
     assert errors.splitlines()[-1].startswith("diffint: ")
     assert cause in errors.splitlines()[-1]

@@ -14,6 +14,7 @@ from diffint.arguments import Array, count, generator, positive
 from diffint.geometry import Rate, measure_rate
 from diffint.geometry.estimate import is_finite_set
 from diffint.geometry.pairs import as_cloud
+from diffint.geometry.simplex import UnprovedError
 from diffint.loading import Dataset, read
 from diffint.loading.dataset import Columns
 from diffint.theory import prescribe
@@ -138,7 +139,7 @@ def _rate(sample: Tensor, p: float, seed: int, notes: list[str]) -> Rate | None:
         rate = measure_rate(sample, p=p, reference=reference, seed=seed)
         if rate.interval[1] < 0:
             return rate
-    except RuntimeError as error:
+    except UnprovedError as error:
         notes.append(f"No rate was measured: {error}.")
         return None
     except ValueError as error:

@@ -1,5 +1,6 @@
-"""Mixed precision, on the hardware that gains from it."""
+"""How finely networks round: less where that is faster, and not at all where it would show."""
 
+from contextlib import AbstractContextManager
 from functools import cache
 
 import torch
@@ -19,3 +20,8 @@ def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast
     enabled = wanted and has_fast_bfloat16(device)
     # A CUDA graph cannot use autocast's cache of converted weights.
     return torch.autocast(device.type if enabled else "cpu", torch.bfloat16, enabled, False)
+
+
+def exact_convolutions() -> AbstractContextManager:
+    """CUDA rounds float32 convolutions to 10 bits unless told not to."""
+    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)

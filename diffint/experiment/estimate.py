@@ -11,7 +11,7 @@ import torch
 
 from diffint.diffusion import EmpiricalScore, GaussianScore, LearnedScore, sample
 from diffint.experiment.cell import Cell
-from diffint.experiment.models import training_options, untrained_score
+from diffint.experiment.models import training_options, training_precision, untrained_score
 from diffint.experiment.preflight import disk_needed, find_devices, network_kind
 from diffint.experiment.process import process, sampling_grid
 from diffint.experiment.spec import Spec
@@ -120,7 +120,9 @@ class _Probe:
         # A tiny rate, since divergence on random points would say nothing about the real run.
         options = training_options(self.cell)
         options.update(steps=steps, learning_rate=1e-9)
-        self.network.fit(points, process(self.cell, points)[1], seed=0, **options)
+        network, grid = self.network, process(self.cell, points)[1]
+        with training_precision(self.cell, self.device):
+            network.fit(points, grid, seed=0, **options)
 
     def sample(self, steps: int) -> None:
         ou, grid = process(self.cell, self.points(1))

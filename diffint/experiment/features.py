@@ -1,7 +1,6 @@
 """The three networks whose features images are compared in. None stands in for another."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
 from unittest import mock
@@ -15,7 +14,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from diffint.arguments import Array, as_points, count, one_of
 from diffint.diffusion.networks import seeded_initialisation
-from diffint.diffusion.precision import mixed_precision
+from diffint.diffusion.precision import exact_convolutions, mixed_precision
 from diffint.experiment.weights import REFERENCE_INCEPTION, TORCHVISION_INCEPTION
 from diffint.progress import progress_bar
 
@@ -67,11 +66,6 @@ class FeatureNetwork:
 
     def __repr__(self) -> str:
         return f"FeatureNetwork({self.name!r})"
-
-
-def exact_convolutions() -> AbstractContextManager:
-    """CUDA rounds float32 convolutions to 10 bits unless told not to."""
-    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
 
 
 @lru_cache(maxsize=3)

@@ -13,9 +13,8 @@ from torch import Tensor
 
 from diffint.diffusion import OU, CustomScore, sample
 from diffint.diffusion.networks import seeded_initialisation
-from diffint.diffusion.precision import mixed_precision
+from diffint.diffusion.precision import exact_convolutions, mixed_precision
 from diffint.experiment.extras import import_extra
-from diffint.experiment.features import exact_convolutions
 from diffint.experiment.scenes import LATENTS
 
 Generator = Callable[[Tensor], Tensor]

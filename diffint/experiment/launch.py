@@ -47,6 +47,8 @@ def on_slurm(
 ) -> None:
     """A job array that shares out the cells. Waits until the jobs end."""
     executor = import_extra("cluster").SlurmExecutor(out / "slurm")
+    if isinstance(line := options.get("setup"), str):
+        options = {**options, "setup": [line]}
     # Without a time, submitit asks for five minutes.
     executor.update_parameters(**{"job_name": f"diffint-{spec.name}", "time": 24 * 60, **options})
     with executor.batch():

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from diffint.diffusion import OU, GaussianScore, LearnedScore
 from diffint.diffusion.image_predictor import ImagePredictor
 from diffint.diffusion.learned import relu_score
+from diffint.diffusion.precision import mixed_precision
 from diffint.experiment.cell import Cell
 
 ARCHITECTURE_FIELDS = {
@@ -33,3 +35,8 @@ def training_options(cell: Cell) -> dict[str, Any]:
     """The cell's arguments to `LearnedScore.fit`."""
     options = cell.pick("loss", "draws", "batch_size", "learning_rate", "anneal")
     return options | {"steps": cell.training_steps}
+
+
+def training_precision(cell: Cell, device: torch.device) -> torch.autocast:
+    """The context to train in. A UNet chooses its own, for its convolutions alone."""
+    return mixed_precision(device, cell.bfloat16 and cell.model == "relu")

@@ -7,10 +7,9 @@ from torch import Tensor
 
 from diffint.arguments import generator
 from diffint.diffusion import OU, EmpiricalScore, GaussianScore, LearnedScore, Score, sample
-from diffint.diffusion.precision import mixed_precision
 from diffint.experiment import metrics
 from diffint.experiment.cell import FEATURE_METRICS
-from diffint.experiment.models import training_options, untrained_score
+from diffint.experiment.models import training_options, training_precision, untrained_score
 from diffint.experiment.process import process, sampling_grid
 from diffint.experiment.stages import Stages, network_for
 from diffint.experiment.store import Arrays, Stage, Store, StoredCheckpoint
@@ -88,7 +87,7 @@ class Pipeline:
 
         def make() -> Arrays:
             options = training_options(self.cell)
-            with mixed_precision(self.device, self.cell.bfloat16 and self.cell.model == "relu"):
+            with training_precision(self.cell, self.device):
                 score.fit(self._inputs, grid, seed=seed, checkpoint=checkpoint, **options)
             return score.predictor.state_dict() | {"losses": score.losses}
 

@@ -29,7 +29,7 @@ class Results:
 
     @property
     def failures(self) -> list[str]:
-        """A line for each cell that diverged."""
+        """A line for each cell that diverged, or whose transport could not be proved optimal."""
         return self.record["failures"]
 
     def summary(self, metric: str) -> pd.DataFrame:

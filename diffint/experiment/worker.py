@@ -12,6 +12,7 @@ from diffint.experiment.pipeline import Pipeline
 from diffint.experiment.spec import Spec
 from diffint.experiment.stages import Stages
 from diffint.experiment.store import Store
+from diffint.geometry.simplex import UnprovedError
 
 UNTIL = ("data", "fit", "sample", "evaluate")
 PUBLISH_SECONDS = 20.0
@@ -64,8 +65,6 @@ def _evaluate(pipeline: Pipeline, metric: str) -> str:
     stages, store = pipeline.stages, pipeline.store
     try:
         return f"{metric} {pipeline.value(metric):.4g}"
-    except RuntimeError as error:
-        if metric not in ("w1", "w2") or not store.notes(stages.sample.key):
-            raise
+    except UnprovedError as error:
         store.write(failure_key(stages.evaluations[metric]), {}, {"error": f"{metric}: {error}"})
         return f"{metric} FAILED: {error}"

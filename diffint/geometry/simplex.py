@@ -27,6 +27,10 @@ _FIRST_CANDIDATES, _LATER_CANDIDATES = 16, 12
 _COARSENING, _COARSEST = 6, 500
 
 
+class UnprovedError(RuntimeError):
+    """No plan could be proved optimal."""
+
+
 class Flow(NamedTuple):
     """`mass[k]` whole units travel the distance `length[k]` from `source[k]` to `target[k]`."""
 
@@ -117,7 +121,7 @@ class _Search:
             elif np.mean(slack < -margin) > _MANY_ROWS:
                 self.scan_columns(_LATER_CANDIDATES)
             idle = idle + 1 if len(self.keys) == edges else 0
-        raise RuntimeError(
+        raise UnprovedError(
             f"no plan between {self.n:,} and {self.m:,} points could be proved optimal for "
             f"p = {self.p:g}, within float64's precision and {_MAX_EDGES:,} candidate edges"
         )
@@ -228,7 +232,7 @@ class _Search:
             self.a, self.b, *ends, costs, 2**62, *start
         )
         if status != _OPTIMAL:
-            raise RuntimeError(f"the network simplex stopped with status {status}")
+            raise UnprovedError(f"the network simplex stopped with status {status}")
         shift = np.median(dv)
         self.move(scale * (du + shift) + least, scale * (dv - shift))
         source, target = source.astype(np.int64), target.astype(np.int64)
