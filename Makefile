@@ -43,7 +43,7 @@ bench: $(INSTALLED)
 gpu: $(INSTALLED)
 	$(RUN) pytest -q tests --ignore tests/book -k cuda
 	$(RUN) python benchmarks/unet.py
-	$(RUN) python data/make.py unet
+	$(RUN) python data/make.py gpu
 
 data: $(INSTALLED)
 	$(RUN) python data/make.py

@@ -1,7 +1,8 @@
 """Remakes the stored results in this folder.
 
-python data/make.py                  # all of them, and the studies not yet stored
+python data/make.py                  # all of them
 python data/make.py quick controls   # some
+python data/make.py gpu              # the `gpu` profile, which is not among the stored
 """
 
 import argparse
@@ -20,15 +21,10 @@ from diffint.progress import log_to_stderr
 from diffint.report.sweep import write_report
 
 HERE = Path(__file__).resolve().parent
-SWEEPS = {
-    "quick": "quick",
-    "scenes": "cpu",
-    "controls": HERE / "controls/spec.toml",
-    "natural": HERE / "natural/spec.toml",
-    "unet": "gpu",
-    "rates": "rates",
-}
+STUDIES = {name: HERE / name / "spec.toml" for name in ("scenes", "controls", "unet", "natural")}
+SWEEPS = {"quick": "quick", "rates": "rates", **STUDIES, "gpu": "gpu"}
 SCRIPTS = {
+    "images": HERE / "images/make.py",
     "score-matching": HERE / "score-matching/make.py",
     "dimension-zoo": HERE.parent / "benchmarks/dimension_zoo.py",
     "dimension-rates": HERE.parent / "benchmarks/wasserstein_rates.py",
@@ -48,6 +44,7 @@ def export(folder: Path, target: Path) -> None:
             strips[cell["stage"]] = (255 * images).round().byte().numpy()
     if strips:
         np.savez_compressed(target / "samples.npz", **strips)
+    if target.name == "quick":
         write_report(folder)
         shutil.copy(folder / "figure-1.png", target)
 
@@ -55,7 +52,7 @@ def export(folder: Path, target: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Remake the results stored in data/.")
     parser.add_argument("names", nargs="*", help=f"any of: {', '.join([*SWEEPS, *SCRIPTS])}")
-    names = parser.parse_args().names or [*SWEEPS, *SCRIPTS]
+    names = parser.parse_args().names or [name for name in (*SWEEPS, *SCRIPTS) if name != "gpu"]
     if unknown := set(names) - {*SWEEPS, *SCRIPTS}:
         parser.error(f"there is no stored result called {unknown.pop()}")
     log_to_stderr()
@@ -63,7 +60,9 @@ def main() -> None:
         if name in SCRIPTS:
             subprocess.run([sys.executable, SCRIPTS[name]], check=True)
         else:
-            print(run(SWEEPS[name], folder := HERE.parent / "runs" / name))
+            # The studies have many stages in common, and so share a folder.
+            folder = HERE.parent / "runs" / ("studies" if name in STUDIES else name)
+            print(run(SWEEPS[name], folder))
             export(folder, HERE / name)
 
 
