@@ -1,6 +1,9 @@
 format: jb-book
 root: book/welcome
 parts:
+  - caption: Background
+    chapters:
+      - file: book/guides/sde-primer
   - caption: The model
     chapters:
       - file: book/01-forward-process
@@ -19,7 +22,6 @@ parts:
       - file: book/10-ddpm-experiment
   - caption: Guides
     chapters:
-      - file: book/guides/sde-primer
       - file: book/guides/your-data
       - file: book/guides/gpu
   - caption: Reference

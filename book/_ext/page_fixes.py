@@ -1,4 +1,4 @@
-"""A Sphinx extension that removes what a book with no kernel and no network cannot use."""
+"""A Sphinx extension that fits the pages to a book with no kernel and no network."""
 
 from typing import Any
 
@@ -25,7 +25,21 @@ def drop_thebe(
     ]
 
 
+def merge_folded_code(app: Sphinx, tree: nodes.document) -> None:
+    """A folded cell with no output joins the folded cell after it, under one bar."""
+
+    def is_folded(node: nodes.Node | None) -> bool:
+        return isinstance(node, nodes.container) and node.get("hide_mode") == "input"
+
+    for cell in list(tree.findall(is_folded)):
+        following = cell.next_node(descend=False, siblings=True)
+        if len(cell) == 1 and is_folded(following):
+            following[0][:0] = cell[0].children
+            cell.parent.remove(cell)
+
+
 def setup(app: Sphinx) -> dict[str, bool]:
+    app.connect("doctree-read", merge_folded_code)
     app.connect("env-updated", drop_widget_state)
     app.connect("html-page-context", drop_thebe, priority=900)
     return {"parallel_read_safe": True, "parallel_write_safe": True}
