@@ -16,6 +16,7 @@ from torch.nn.functional import interpolate
 from diffint.arguments import as_points, count, generator, one_of
 from diffint.experiment import generators, weights
 from diffint.experiment.cell import Cell
+from diffint.experiment.extras import import_extra
 from diffint.experiment.scenes import LATENTS, SCENES, render
 from diffint.experiment.store import checksum
 from diffint.geometry import SHAPES, measure
@@ -111,6 +112,8 @@ def _generator(cell: Cell, d: int) -> tuple[list[str], generators.Generator]:
     if cell.source in SCENES:
         return [], partial(render, cell.source, size=cell.size)
     is_cifar = cell.source == "cifar"
+    # Before the download, which is long.
+    import_extra("cifar" if is_cifar else "biggan")
     files = (
         (weights.CIFAR_CONFIG, weights.CIFAR_MODEL)
         if is_cifar
