@@ -140,25 +140,18 @@ def images() -> Iterator[float]:
 
 
 def evaluations() -> Iterator[float]:
-    """One trained network, sampled by 1,000 ancestral steps and by 50 steps of the ODE rule."""
-    cell = {
-        "model": "relu",
-        "d": 10,
-        "n": 4000,
-        "size": 14,
-        "steps": 1500,
-        "width": 256,
-        "rank": 128,
-    }
-    cell |= {"schedule": "ddpm", "repeats": 3, "metrics": ["fd-random", "w2"]}
+    """The same trained UNets, sampled by 1,000 ancestral steps and by 50 steps of two rules."""
+    cell = {"model": "unet", "d": 10, "n": 4000, "size": 14, "schedule": "ddpm", "repeats": 3}
+    cell |= {"widths": [16, 32], "attention": [], "blocks": 1, "samples": 128}
+    cell |= {"steps": 600, "batch_size": 32, "learning_rate": 4e-3}
+    metrics = ["fd-inception", "fd-random", "w2"]
     with tempfile.TemporaryDirectory() as folder:
-        for method, steps in (("ancestral", 1000), ("ode", 50)):
-            results = run(
-                load_spec("quick", cell | {"method": method, "sampling_steps": steps}), folder
-            )
-            rows = {metric: results.summary(metric).iloc[0] for metric in cell["metrics"]}
+        for method, steps in (("ancestral", 1000), ("ancestral", 50), ("ode", 50)):
+            changes = {"method": method, "sampling_steps": steps, "metrics": metrics}
+            results = run(load_spec("quick", cell | changes | {"bfloat16": True}), folder)
+            rows = {metric: results.summary(metric).iloc[0] for metric in metrics}
             found = (f"{name} {row['mean']:.3g} ± {row['std']:.2g}" for name, row in rows.items())
-            print(f"{steps} {method} steps:", ", ".join(found))
+            print(f"{steps} {method} steps:", ", ".join(found), flush=True)
     return iter(())
 
 
