@@ -6,6 +6,7 @@ import pandas as pd
 
 from diffint.experiment.cell import BASELINES
 from diffint.figures import Line, Panel
+from diffint.figures.marks import Mark
 
 STYLES = {
     "relu": ("ReLU", "orange"),
@@ -19,11 +20,11 @@ STYLES = {
 }
 
 
-def curves(summary: pd.DataFrame, **options: Any) -> Panel:
+def curves(summary: pd.DataFrame, *more: Mark, **options: Any) -> Panel:
     """One panel from rows of `Results.summary`: a colour for each model, and bands of ± 1 s.d.
 
     The rows hold one or two dimensions, and the second is dashed. A baseline that was measured
-    at one n is drawn across the panel. `options` go to the `Panel`.
+    at one n is drawn across the panel. `more` marks and `options` go to the `Panel`.
     """
     marks, sizes = [], sorted(summary["n"].unique().tolist())
     varying = [name for name in ("d", "D") if summary[name].nunique() > 1]
@@ -46,4 +47,4 @@ def curves(summary: pd.DataFrame, **options: Any) -> Panel:
             )
             marks.append(line)
     ticks = sizes if len(sizes) <= 6 else None
-    return Panel(*marks, xlabel="training points n", xlog=True, xticks=ticks, **options)
+    return Panel(*more, *marks, xlabel="training points n", xlog=True, xticks=ticks, **options)
