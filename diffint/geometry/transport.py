@@ -17,7 +17,7 @@ MAX_POINTS = 50_000
 # Up to these sizes a whole cost matrix is quicker than a search for the edges that matter.
 _DENSE_PAIRS, _DENSE_NUMBERS = 360_000, 20_000_000
 # In few dimensions an assignment's augmenting paths grow long, and the simplex overtakes it.
-_FLAT_DIMENSION, _FLAT_POINTS = 4, 200
+_FLAT_DIMENSION, _FLAT_POINTS = 2, 200
 
 
 @dataclass(frozen=True, repr=False)
