@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/installed
 # Notebook kernels and the browser tests find Jupyter on the path.
 RUN := PATH="$(abspath $(VENV))/bin:$$PATH"
 
-.PHONY: book lab experiment test lint unit notebooks pages bench gpu data address clean
+.PHONY: book lab experiment test lint unit notebooks pages in-lab bench gpu data address clean
 
 book: $(INSTALLED)
 	rm -rf _build
@@ -19,7 +19,7 @@ experiment: $(INSTALLED)
 
 # Two checks at a time, each on one thread, finish sooner than one on two.
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(MAKE) --jobs=2 --output-sync=target --keep-going pages unit notebooks lint
+	OMP_NUM_THREADS=1 $(MAKE) --jobs=2 --output-sync=target --keep-going pages in-lab notebooks unit lint
 
 lint: $(INSTALLED)
 	$(RUN) ruff check .
@@ -33,7 +33,10 @@ notebooks: $(INSTALLED)
 	$(RUN) pytest -q --nbval --nbval-current-env --nbval-sanitize-with book/nbval.cfg book
 
 pages: book
-	$(RUN) pytest -q tests/book
+	$(RUN) pytest -q tests/book --ignore tests/book/test_jupyterlab.py
+
+in-lab: $(INSTALLED)
+	$(RUN) pytest -q tests/book/test_jupyterlab.py
 
 bench: $(INSTALLED)
 	$(RUN) python benchmarks/peers.py

@@ -49,7 +49,7 @@ class ReLUNetwork(nn.Module):
 
     @property
     def L(self) -> int:
-        """The depth: the number of affine maps."""
+        """The depth, which is the number of affine maps."""
         return len(self.layers)
 
     @property

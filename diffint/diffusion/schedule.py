@@ -63,14 +63,14 @@ class OU:
 
     @property
     def grid(self) -> Tensor:
-        """The schedule's own nodes: for :meth:`ddpm`, time 0 and every timestep."""
+        """The schedule's own nodes. For :meth:`ddpm`, time 0 and every timestep."""
         if len(self._knots) == 2:
             raise ValueError(f"{self} has no timesteps of its own: build a grid with partition()")
         return torch.tensor(self._knots)
 
     @property
     def beta_range(self) -> tuple[float, float]:
-        """The least and greatest β over all time: the constants of Assumption 2."""
+        """The least and greatest β over all time, which are the constants of Assumption 2."""
         turns = self._beta.derivative().roots(extrapolate=False)
         values = self._beta(np.r_[self._knots, turns[np.isfinite(turns)]])
         return float(values.min()), float(values.max())

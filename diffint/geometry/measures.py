@@ -79,7 +79,7 @@ class Measure:
 
     @property
     def dimension(self) -> float:
-        """The largest local dimension: the upper packing dimension of Definition 8."""
+        """The largest local dimension, which is the upper packing dimension of Definition 8."""
         return float(self.D if self.noise else self.shape.dimension)
 
     @property

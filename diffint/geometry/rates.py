@@ -47,7 +47,7 @@ class Rate:
 
     @property
     def dimension(self) -> float:
-        """−1/slope: the d of a rate n^(−1/d). Infinite if the error does not fall."""
+        """−1/slope, the d of a rate n^(−1/d). Infinite if the error does not fall."""
         return _dimension(self.slope)
 
     @property
