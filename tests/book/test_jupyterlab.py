@@ -32,13 +32,14 @@ SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false"},
 }
 UNRENDERED = r"""() => {
-  const found = [];
-  for (const cell of document.querySelectorAll('.jp-MarkdownOutput')) {
+  const found = [...document.querySelectorAll('.jp-MarkdownCell:not(.jp-mod-rendered)')]
+    .map(cell => cell.textContent);
+  for (const cell of document.querySelectorAll('.jp-MarkdownCell')) {
     const walker = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT);
     while (walker.nextNode()) {
       const {data, parentElement} = walker.currentNode;
       const raw = /\\[a-zA-Z]|\$|:::|\?\?|Unknown (Directive|Role)/i.test(data);
-      if (raw && !parentElement.closest('pre, code, .katex')) found.push(data);
+      if (raw && !parentElement.closest('pre, code, .katex, .cm-editor')) found.push(data);
     }
     found.push(...[...cell.querySelectorAll('.katex-error, cite')].map(node => node.textContent));
   }
@@ -124,7 +125,7 @@ def test_a_chapter_runs_and_reads_well(path, open_notebook):
     page, text = tab.page, "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
     assert page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')") is True
 
-    expect(page.locator(".jp-MarkdownOutput .katex").first).to_be_attached()
+    expect(page.locator(".jp-MarkdownCell .katex").first).to_be_attached()
     assert page.evaluate(UNRENDERED) == []
     exercises = page.get_by_title("Link to this Exercise")
     expect(exercises).to_have_count(text.count(":::{exercise}"))
