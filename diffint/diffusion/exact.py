@@ -90,7 +90,7 @@ class EmpiricalScore(Score):
             if heavy.count_nonzero() <= len(x) * max(4, SPARSE * len(keys)):
                 return self._mean_over_pairs(x, m, sigma, *heavy.nonzero().T)
             if torch.float32 in precise:
-                # Weights too small for a normal float32 would slow the product a hundredfold.
+                # Weights too small for a normal float32 can slow the product.
                 weights = logits.masked_fill(~heavy, -math.inf).softmax(1)
                 return (weights @ keys)[:, : x.shape[1]].double()
         if precise:

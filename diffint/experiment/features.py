@@ -79,7 +79,7 @@ def _load(
     for layer in list(model.eval().modules()):
         if isinstance(conv := getattr(layer, "conv", None), nn.Conv2d):
             layer.conv, layer.bn = fuse_conv_bn_eval(conv, layer.bn), nn.Identity()  # type: ignore[arg-type]
-    # Rounding an enlarged image leaves bands that Inception sees, so its stem is never rounded.
+    # Most of bfloat16's error in the features arises in the stem, so that is never rounded.
     for conv in [layer for layer in model.modules() if isinstance(layer, nn.Conv2d)][:STEM]:
         conv.forward = torch.autocast(device.type, enabled=False)(conv.forward)  # type: ignore[method-assign]
     model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
