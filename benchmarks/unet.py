@@ -6,13 +6,15 @@ python benchmarks/unet.py            # on the GPU if there is one
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from unittest import mock
 
+import numpy as np
 import torch
 from diffusers import DDPMScheduler, UNet2DModel
 from torch import Tensor
 
-from diffint.diffusion import OU, LearnedScore, image_predictor, precision, sample
+from diffint.diffusion import OU, LearnedScore, group_norm, image_predictor, precision, sample, unet
 from diffint.diffusion.replay import Replay
 from diffint.experiment import draw_latents, load_spec, render
 from diffint.experiment.models import training_options, untrained_score
@@ -23,45 +25,54 @@ DEVICE = find_devices("auto")[0]
 ON_GPU = DEVICE.type == "cuda"
 CELLS = [cell for cell in load_spec("paper").cells() if cell.model == "unet"]
 OU_DDPM, CELL = OU.ddpm(), CELLS[0]
-STEPS = 50 if ON_GPU else 3
+SHORT, LONG, ROUNDS = (6, 56, 3) if ON_GPU else (1, 5, 5)
+# Something that takes so many steps; a model has one for training and one for sampling.
+Loop = Callable[[int], object]
 
 
-def per_step(do: Callable[[int], object]) -> float:
-    """Seconds for a step: a long run less a short one, so that set-up costs cancel."""
+def per_step(*models: tuple[Loop, Loop]) -> list[np.ndarray]:
+    """Seconds for each loop's step: a long run less a short one, so that set-up costs cancel.
 
-    def timed(steps: int) -> float:
+    The models take turns, so that a slow spell of the machine falls on all of them.
+    """
+
+    def timed(do: Loop, steps: int) -> float:
         start = time.perf_counter()
         do(steps)
         if ON_GPU:
             torch.cuda.synchronize()
         return time.perf_counter() - start
 
-    short = 6 if ON_GPU else 1
-    timed(short)
-    return (
-        min(timed(short + STEPS) for _ in range(2)) - min(timed(short) for _ in range(2))
-    ) / STEPS
+    def one_round() -> list[list[float]]:
+        return [[timed(do, LONG) - timed(do, SHORT) for do in model] for model in models]
+
+    for do in chain(*models):
+        do(SHORT)
+    return list(np.median([one_round() for _ in range(ROUNDS)], axis=0) / (LONG - SHORT))
 
 
 def images(size: int) -> Tensor:
     return 2 * render("bubbles", draw_latents(1024, 10).to(DEVICE), size) - 1
 
 
-def train(data: Tensor, steps: int, score: LearnedScore | None = None) -> LearnedScore:
+def train(
+    data: Tensor, steps: int, score: LearnedScore | None = None, **changes: float
+) -> LearnedScore:
     score = score or untrained_score(CELL, data, OU_DDPM, None, seed=0)
-    return score.fit(data, OU_DDPM.grid, seed=0, **training_options(CELL) | {"steps": steps})
+    options = training_options(CELL) | {"steps": steps} | changes
+    return score.fit(data, OU_DDPM.grid, seed=0, **options)
 
 
-def ours(data: Tensor, samples: int) -> tuple[float, float]:
+def ours(data: Tensor, samples: int) -> tuple[Loop, Loop]:
     score = train(data, 1)
 
     def draw(steps: int) -> None:
         sample(score, OU_DDPM.grid[-steps - 1 :], samples, method="ancestral")
 
-    return per_step(lambda steps: train(data, steps, score)), per_step(draw)
+    return lambda steps: train(data, steps, score), draw
 
 
-def theirs(data: Tensor, samples: int, bfloat16: bool) -> tuple[float, float]:
+def theirs(data: Tensor, samples: int, bfloat16: bool) -> tuple[Loop, Loop]:
     """As diffusers' unconditional training example and DDPM pipeline run it."""
     kinds = ["Attn" if level in CELL.attention else "" for level in range(len(CELL.widths))]
     model = UNet2DModel(
@@ -95,13 +106,15 @@ def theirs(data: Tensor, samples: int, bfloat16: bool) -> tuple[float, float]:
         for t in scheduler.timesteps[:steps]:
             x = scheduler.step(predict(x, t), t, x).prev_sample
 
-    return per_step(fit), per_step(draw)
+    return fit, draw
 
 
 @contextmanager
 def eager_float32() -> Iterator[None]:
-    """Our own loop with no bfloat16, no compiler and no CUDA graph."""
+    """Our own loop with torch's own layers, and no bfloat16, compiler or CUDA graph."""
     with (
+        mock.patch.object(group_norm, "VECTOR", 1),
+        mock.patch.object(unet, "FEW_PIXELS", 0),
         mock.patch.object(image_predictor, "has_fast_bfloat16", return_value=False),
         mock.patch.object(precision, "has_fast_bfloat16", return_value=False),
         mock.patch.object(Replay, "__call__", lambda self, *arguments: self.function(*arguments)),
@@ -109,10 +122,10 @@ def eager_float32() -> Iterator[None]:
         yield
 
 
-def show(name: str, times: tuple[float, float], base: tuple[float, float] | None = None) -> None:
+def show(name: str, times: np.ndarray, base: np.ndarray | None = None) -> None:
     ratios = (
         f"  (ours is {times[0] / base[0]:.2f}× and {times[1] / base[1]:.2f}× as fast)"
-        if base
+        if base is not None
         else ""
     )
     print(f"{name}: training {1e3 * times[0]:.2f} ms, sampling {1e3 * times[1]:.2f} ms{ratios}")
@@ -121,29 +134,30 @@ def show(name: str, times: tuple[float, float], base: tuple[float, float] | None
 def against_diffusers() -> None:
     print("Batch 64, 32 × 32")
     data = images(32)
-    show("  diffint", base := ours(data, 64))
-    show("  diffusers, float32", theirs(data, 64, bfloat16=False), base)
-    show("  diffusers, bfloat16", theirs(data, 64, bfloat16=True), base)
+    base, plain, mixed = per_step(ours(data, 64), theirs(data, 64, False), theirs(data, 64, True))
+    show("  diffint", base)
+    show("  diffusers, float32", plain, base)
+    show("  diffusers, bfloat16", mixed, base)
 
 
 def loss_curves() -> None:
-    data, steps = images(28), 300 if ON_GPU else 20
-    fast = train(data, steps).losses
+    """At ten times the paper's rate, so that the loss falls far within these few steps."""
+    data, steps = images(28), 300 if ON_GPU else 40
+    fast = train(data, steps, learning_rate=1e-3).losses
     with eager_float32():
-        plain = train(data, steps).losses
+        plain = train(data, steps, learning_rate=1e-3).losses
     gap, noise = (fast / plain - 1).abs().mean(), (plain.diff() / plain[1:]).abs().mean()
-    print(
-        f"Loss over {steps} steps: {gap:.2%} from eager float32's; from step to step, {noise:.2%}"
-    )
+    print(f"Loss over {steps} steps: from {fast[0]:.2f} to {fast[-1]:.2f}")
+    print(f"  {gap:.2%} from eager float32's, which moves by {noise:.2%} from step to step")
     assert gap < noise
 
 
 def paper_grid() -> None:
     print("The paper's cell: batch 64, 256 samples, 28 × 28")
     data, steps = images(28), sum(cell.training_steps for cell in CELLS)
-    show("  diffint", fast := ours(data, 256))
+    show("  diffint", fast := per_step(ours(data, 256))[0])
     with eager_float32():
-        show("  eager float32", plain := ours(data, 256), fast)
+        show("  eager float32", plain := per_step(ours(data, 256))[0], fast)
     hours = [(steps * fit + 1000 * len(CELLS) * draw) / 3600 for fit, draw in (fast, plain)]
     print(f"  all {len(CELLS)} cells: {hours[0]:.2f} h against {hours[1]:.2f} h")
 

@@ -8,9 +8,10 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate, scaled_dot_product_attention, silu
 
 from diffint.arguments import count
+from diffint.diffusion.group_norm import GROUPS, GroupNorm
 from diffint.diffusion.networks import seeded_initialisation
 
-GROUPS = 8
+FEW_PIXELS = 256
 
 
 class ResidualBlock(nn.Module):
@@ -18,15 +19,15 @@ class ResidualBlock(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, time_width: int, attend: bool) -> None:
         super().__init__()
-        self.norm1, self.conv1 = nn.GroupNorm(GROUPS, inputs), _convolution(inputs, outputs)
+        self.norm1, self.conv1 = GroupNorm(inputs), _convolution(inputs, outputs)
         self.time = nn.Linear(time_width, outputs)
-        self.norm2, self.conv2 = nn.GroupNorm(GROUPS, outputs), _convolution(outputs, outputs)
+        self.norm2, self.conv2 = GroupNorm(outputs), _convolution(outputs, outputs)
         self.shortcut = nn.Identity() if inputs == outputs else nn.Conv2d(inputs, outputs, 1)
         self.attention = Attention(outputs) if attend else nn.Identity()
 
     def forward(self, x: Tensor, time: Tensor) -> Tensor:
-        h = self.conv1(silu(self.norm1(x))) + self.time(time)[:, :, None, None]
-        return self.attention(self.shortcut(x) + self.conv2(silu(self.norm2(h))))
+        h = self.conv1(silu(self.norm1(x))).add_(self.time(time)[:, :, None, None])
+        return self.attention(self.conv2(silu(self.norm2(h))).add_(self.shortcut(x)))
 
 
 class Attention(nn.Module):
@@ -34,16 +35,22 @@ class Attention(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm = nn.GroupNorm(GROUPS, width)
+        self.norm = GroupNorm(width)
         self.project, self.output = nn.Linear(width, 3 * width), nn.Linear(width, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        projected = self.project(self.norm(x).flatten(2).mT)[:, None]
-        # On a CPU the backward pass of attention is slower in bfloat16 than in float32.
-        with torch.autocast("cpu", enabled=False):
-            queries, keys, values = (projected.float() if x.is_cpu else projected).chunk(3, dim=-1)
-            mixed = scaled_dot_product_attention(queries, keys, values)[:, 0]
+        mixed = _attend(self.project(self.norm(x).flatten(2).mT))
         return x + self.output(mixed).mT.unflatten(2, x.shape[2:])
+
+
+def _attend(projected: Tensor) -> Tensor:
+    # On a CPU, torch's fused kernel saves memory but gains nothing from bfloat16.
+    if projected.is_cpu and projected.shape[1] <= FEW_PIXELS:
+        queries, keys, values = projected.chunk(3, dim=-1)
+        return (queries * keys.shape[-1] ** -0.5 @ keys.mT).softmax(-1) @ values
+    with torch.autocast("cpu", enabled=False):
+        heads = (projected.float() if projected.is_cpu else projected)[:, None]
+        return scaled_dot_product_attention(*heads.chunk(3, dim=-1))[:, 0]
 
 
 class UNet(nn.Module):
@@ -108,7 +115,7 @@ class UNet(nn.Module):
             if level:
                 self.up.append(_convolution(width, width))
 
-        self.norm, self.last = nn.GroupNorm(GROUPS, width), _convolution(width, outputs)
+        self.norm, self.last = GroupNorm(width), _convolution(width, outputs)
         for parameter in self.last.parameters():
             nn.init.zeros_(parameter)
 

@@ -42,7 +42,7 @@ def test_unet_computes_what_diffusers_does_with_the_same_weights():
 
     # Ours fuses the query, key and value maps, and takes each shortcut a little earlier.
     def kind(layer):
-        return type(layer), getattr(layer, "kernel_size", None)
+        return type(layer).__name__, getattr(layer, "kernel_size", None)
 
     sources = layers_in_order_of_use(theirs)
     for layer in layers_in_order_of_use(ours):
