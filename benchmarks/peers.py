@@ -1,6 +1,6 @@
 """Each job beside its best peer, on the same inputs and threads, with the answers compared.
 
-python benchmarks/peers.py                             # every job; an hour or two
+python benchmarks/peers.py                             # every job; about an hour
 python benchmarks/peers.py transport --largest 4000    # one job, on smaller inputs
 """
 
@@ -37,7 +37,7 @@ RNG = np.random.default_rng(2027)
 def timed(job: Callable[[], Any]) -> tuple[float, Any]:
     """The best time of as many runs as fit in a second, and the answer."""
     times: list[float] = []
-    while sum(times) < 1 and len(times) < 20:
+    while sum(times) < 1 and len(times) < 500:
         start = time.perf_counter()
         answer = job()
         times.append(time.perf_counter() - start)

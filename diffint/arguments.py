@@ -60,6 +60,13 @@ def positive(name: str, value: float) -> float:
     return float(value)
 
 
+def transport_order(p: float) -> float:
+    """The p of W_p."""
+    if (order := positive("p", p)) < 1:
+        raise ValueError(f"p must be at least 1, or W_p has no triangle inequality, got {order:g}")
+    return order
+
+
 def count(name: str, value: int, at_least: int = 1) -> int:
     """A whole number of at least `at_least`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < at_least:

@@ -138,15 +138,15 @@ def _from_products(
     for points, out in zip(y.split(4096), right[: len(y)].split(4096), strict=True):
         lift(points, out, D)[:, :D] *= -2
 
+    def multiply(rows: Tensor, columns: Tensor, out: Tensor) -> Tensor:
+        return torch.mm(lift(rows, right.new_empty(len(rows), D + 2), D + 1), columns.T, out=out)
+
     def fill(rows: Tensor, block: Tensor) -> object:
         if x is not y or len(rows) < len(x):
-            return torch.mm(
-                lift(rows, right.new_empty(len(rows), D + 2), D + 1), right.T, out=block
-            )
+            return multiply(rows, right, block)
         for start in range(0, len(x), _STRIP):
             stop = min(start + _STRIP, len(x))
-            strip = lift(rows[start:stop], right.new_empty(stop - start, D + 2), D + 1)
-            torch.mm(strip, right[start:].T, out=block[start:stop, start:])
+            multiply(rows[start:stop], right[start:], block[start:stop, start:])
             block[stop:, start:stop] = block[start:stop, stop : len(x)].T
         return block
 

@@ -17,11 +17,11 @@ from torch import Tensor
 from diffint.geometry.pairs import PRECISIONS, extent, lowest, pair_distances
 
 # The relative gap between a plan's cost and the lower bound that counts as none.
-_TOLERANCE, _COARSE_TOLERANCE = 2e-10, 1e-7
+TOLERANCE, _COARSE_TOLERANCE = 2e-10, 1e-7
 _MANY_ROWS = 0.6  # once this share of rows is wrong, the columns are scanned too
 _BLUNT_ROWS = 0.1
 _PATIENCE = 8
-_OPTIMAL = 1  # POT's status code
+OPTIMAL = 1  # POT's status code
 _MAX_EDGES = 8_000_000
 _FIRST_CANDIDATES, _LATER_CANDIDATES = 16, 12
 _COARSENING, _COARSEST = 6, 500
@@ -47,20 +47,7 @@ def staircase(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.
     return supplied.searchsorted(cuts), demanded.searchsorted(cuts), np.diff(cuts, prepend=0)
 
 
-def dense_flow(lengths: np.ndarray, costs: np.ndarray, a: np.ndarray, b: np.ndarray) -> Flow | None:
-    """The cheapest plan for a whole matrix of costs in [0, 1], or None if it is not proved so."""
-    from ot.lp.emd_wrap import emd_c  # slow to import
-
-    plan, cost, u, v, status = emd_c(a, b, costs, 2**62, 1)
-    u, v = u + v[0], v - v[0]
-    gap = cost - a @ (costs - v).min(1) - b @ v
-    if status != _OPTIMAL or gap + _rounding(a, u, b, v) > _TOLERANCE * cost:
-        return None
-    source, target = divmod(np.flatnonzero(plan > 0), len(b))
-    return Flow(source, target, plan[source, target], lengths[source, target])
-
-
-def _rounding(a: np.ndarray, u: np.ndarray, b: np.ndarray, v: np.ndarray) -> float:
+def rounding(a: np.ndarray, u: np.ndarray, b: np.ndarray, v: np.ndarray) -> float:
     """How far rounding and underflow can move the lower bound a·u + b·v."""
     return 3e-16 * (a @ np.abs(u) + b @ np.abs(v)) + 1e-200
 
@@ -70,7 +57,7 @@ def optimal_flow(x: Tensor, y: Tensor, a: np.ndarray, b: np.ndarray, p: float) -
     if len(x) < len(y):
         target, source, mass, length = optimal_flow(y, x, b, a, p)
         return Flow(source, target, mass, length)
-    return _Search(x, y, a, b, p, extent(x, y) or 1.0).run(_TOLERANCE)
+    return _Search(x, y, a, b, p, extent(x, y) or 1.0).run(TOLERANCE)
 
 
 class _Search:
@@ -95,7 +82,7 @@ class _Search:
             cost, edges = flow.mass @ self.costs(flow.length), len(self.keys)
             allowed = tolerance * cost
             # With far clusters or a large p, the potentials dwarf the costs they must resolve.
-            if 2 * _rounding(self.a, self.u, self.b, self.v) > allowed:
+            if 2 * rounding(self.a, self.u, self.b, self.v) > allowed:
                 if self.warm:
                     # A warm start leaves huge potentials between groups that trade no mass.
                     self.u[:], self.v[:], self.floor[:], self.warm = 0, 0, -math.inf, False
@@ -113,7 +100,7 @@ class _Search:
             # Lowering each u by its row's worst violation makes the potentials feasible.
             feasible = self.u + np.minimum(slack, self.floor - self.u)
             gap = cost - math.fsum(self.a * feasible) - math.fsum(self.b * self.v)
-            if gap + _rounding(self.a, self.u, self.b, self.v) <= allowed:
+            if gap + rounding(self.a, self.u, self.b, self.v) <= allowed:
                 return flow
             # The scan is too blunt if it cannot tell a row's best edge, or finds none to blame.
             if np.mean(self.floor - self.u < slack - margin) > _BLUNT_ROWS or slack.min() > -margin:
@@ -231,7 +218,7 @@ class _Search:
         source, target, mass, _, du, dv, status = emd_c_sparse(
             self.a, self.b, *ends, costs, 2**62, *start
         )
-        if status != _OPTIMAL:
+        if status != OPTIMAL:
             raise UnprovedError(f"the network simplex stopped with status {status}")
         shift = np.median(dv)
         self.move(scale * (du + shift) + least, scale * (dv - shift))

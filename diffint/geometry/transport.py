@@ -5,19 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from torch import Tensor
 
-from diffint.arguments import Array, positive
+from diffint.arguments import Array, transport_order
+from diffint.geometry.dense import dense_flow
 from diffint.geometry.pairs import as_clouds, distinct
-from diffint.geometry.simplex import Flow, dense_flow, optimal_flow, staircase
+from diffint.geometry.simplex import Flow, optimal_flow, staircase
 
 MAX_POINTS = 50_000
 # Up to these sizes a whole cost matrix is quicker than a search for the edges that matter.
 _DENSE_PAIRS, _DENSE_NUMBERS = 360_000, 20_000_000
-# In few dimensions an assignment's augmenting paths grow long, and the simplex overtakes it.
-_FLAT_DIMENSION, _FLAT_POINTS = 2, 200
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,17 +53,14 @@ def transport_plan(x: Array, y: Array, p: float = 1) -> Plan:
 
 
 def _solve(x: Tensor, y: Tensor, p: float) -> tuple[float, Flow]:
-    if positive("p", p) < 1:
-        raise ValueError(f"p must be at least 1, got {p!r}")
-    n, m = len(x), len(y)
+    p, n, m = transport_order(p), len(x), len(y)
     # Whole-number weights keep every flow exact.
     a, b = np.full(n, float(m // math.gcd(n, m))), np.full(m, float(n // math.gcd(n, m)))
     flow = None
     if x.shape[1] == 1:
         flow = _on_a_line(x.cpu().double().numpy()[:, 0], y.cpu().double().numpy()[:, 0], a, b)
     elif n * m <= _DENSE_PAIRS and n * m * x.shape[1] <= _DENSE_NUMBERS:
-        assign = n == m and (x.shape[1] > _FLAT_DIMENSION or n < _FLAT_POINTS)
-        flow = _from_matrix(cdist(x.cpu().numpy(), y.cpu().numpy()), a, b, p, assign)
+        flow = dense_flow(cdist(x.cpu().numpy(), y.cpu().numpy()), a, b, p)
     if flow is None:
         flow = _merging_copies(x, y, a, b, p)
     longest = flow.length.max()
@@ -78,24 +73,6 @@ def _on_a_line(x: np.ndarray, y: np.ndarray, a: np.ndarray, b: np.ndarray) -> Fl
     source, target, mass = staircase(a, b)
     source, target = x.argsort()[source], y.argsort()[target]
     return Flow(source, target, mass, np.abs(x[source] - y[target]))
-
-
-def _from_matrix(
-    lengths: np.ndarray, a: np.ndarray, b: np.ndarray, p: float, assign: bool
-) -> Flow | None:
-    """None where the costs leave float64's range, or the plan cannot be proved optimal."""
-    longest = lengths.max()
-    if not 1e-140 < longest < 1e140:
-        return None
-    costs = (lengths / longest) ** p
-    if not assign:
-        return dense_flow(lengths, costs, a, b)
-    # Taking out the row and column minima changes no plan's rank, and shortens the search.
-    reduced = costs - costs.min(1, keepdims=True)
-    source, target = linear_sum_assignment(np.subtract(reduced, reduced.min(0), out=reduced))
-    if costs[source, target].max() < 1e-200:
-        return None
-    return Flow(source, target, a, lengths[source, target])
 
 
 def _merging_copies(x: Tensor, y: Tensor, a: np.ndarray, b: np.ndarray, p: float) -> Flow:

@@ -5,7 +5,7 @@ book/reference/paper.md says where each differs from the printed one.
 
 import math
 
-from diffint.arguments import count, positive
+from diffint.arguments import count, positive, transport_order
 from diffint.diffusion import OU
 from diffint.theory.gaussian import standard_moment
 
@@ -33,14 +33,16 @@ def step_sum_bound(ou: OU, T: float, delta0: float, kappa: float) -> float:
 def early_stopping_bound(ou: OU, delta0: float, D: int, p: float, Mp: float) -> float:
     """Lemma 28: W_p(μ̂_n, P̂_δ₀) ≤ (1 − m)·M_p + σ·M_p(γ_D), with m and σ taken at δ₀."""
     shrinkage = -math.expm1(-ou.integral(positive("delta0", delta0)))
-    return shrinkage * _size("Mp", Mp) + ou.noise_scale(delta0) * standard_moment(D, _order(p))
+    return shrinkage * _size("Mp", Mp) + ou.noise_scale(delta0) * standard_moment(
+        D, transport_order(p)
+    )
 
 
 def truncation_bound(
     ou: OU, delta0: float, R: float, D: int, p: float, q: float, Mq: float
 ) -> float:
     """Lemma 28: W_p(P̂_δ₀, T_R P̂_δ₀) ≤ (M^q / R^(q−p))^(1/p), where M = m·M_q + σ·M_q(γ_D)."""
-    if positive("q", q) <= _order(p):
+    if positive("q", q) <= transport_order(p):
         raise ValueError(f"q must be above p = {p:g}, got {q:g}")
     size = ou.mean_scale(positive("delta0", delta0)) * _size("Mq", Mq)
     size += ou.noise_scale(delta0) * standard_moment(D, q)
@@ -50,7 +52,7 @@ def truncation_bound(
 def transport_bound(kl: float, R: float, D: int, p: float) -> float:
     """Lemma 28 with Pinsker's inequality: W_p between two laws on [−R, R]^D, from their KL."""
     diameter = 2 * positive("R", R) * math.sqrt(count("D", D))
-    return diameter * (_size("kl", kl) / 2) ** (1 / (2 * _order(p)))
+    return diameter * (_size("kl", kl) / 2) ** (1 / (2 * transport_order(p)))
 
 
 def minimax_lower_bound(n: int, d: int) -> float:
@@ -70,12 +72,6 @@ def minimax_lower_bound(n: int, d: int) -> float:
     # The best lattice has about 2dn points.
     side = round(math.exp(math.log(2 * d * n) / d))
     return max(cost(k) for k in range(max(2, side - 2), side + 3))
-
-
-def _order(p: float) -> float:
-    if positive("p", p) < 1:
-        raise ValueError(f"p must be at least 1, got {p:g}")
-    return p
 
 
 def _size(name: str, value: float) -> float:

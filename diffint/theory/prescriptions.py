@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 from scipy.special import logsumexp
 from torch import Tensor
 
-from diffint.arguments import count, positive
+from diffint.arguments import count, positive, transport_order
 from diffint.diffusion import OU, partition
 from diffint.geometry.exponents import mass_exponent
 from diffint.theory.gaussian import standard_moment
@@ -162,9 +162,7 @@ def prescribe(
 
 
 def _covered(d: float, p: float, q: float) -> tuple[float, float, float]:
-    d, p, q = positive("d", d), positive("p", p), positive("q", q)
-    if p < 1:
-        raise ValueError(f"p must be at least 1, or W_p has no triangle inequality, got {p:g}")
+    d, p, q = positive("d", d), transport_order(p), positive("q", q)
     if q <= 2:
         raise ValueError(f"q must be above 2, as Assumption 1 asks of the moments, got {q:g}")
     if q < 2 * p:

@@ -115,7 +115,7 @@ def test_the_floor_is_stated_and_the_grid_samples_the_data(p):
 
 
 def test_unproved_transport_costs_the_rate_alone(monkeypatch):
-    monkeypatch.setattr(simplex, "_TOLERANCE", 1e-18)
+    monkeypatch.setattr(simplex, "TOLERANCE", 1e-18)
     found = analyze(SPHERE[:200])
     assert found.rate is None
     assert said(found, "proved optimal")

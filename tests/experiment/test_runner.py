@@ -157,7 +157,7 @@ def test_a_diverged_cell_is_recorded_and_the_rest_go_on(tiny, tmp_path):
 def test_unproved_transport_fails_one_metric_and_is_tried_again(tiny, tmp_path, monkeypatch):
     spec = tiny(model=["gaussian", "fresh"], samples=30, reference=41, metrics=["w2", "fd-random"])
     with monkeypatch.context() as patch:
-        patch.setattr(simplex, "_TOLERANCE", 1e-18)
+        patch.setattr(simplex, "TOLERANCE", 1e-18)
         results = run(spec, tmp_path, device="cpu")
     assert results.table["status"].tolist() == ["failed", "done"] * 2
     assert results.table["value"].isna().tolist() == [True, False] * 2

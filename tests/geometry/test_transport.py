@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from diffint.geometry import dense as small
 from diffint.geometry import simplex, transport_plan, wasserstein
 
 KINDS = ["gaussian", "ties", "repeated", "heavy", "clusters", "near-copies", "collinear", "apart"]
@@ -65,6 +66,28 @@ def test_equals_the_dense_solver(kind, least, most, data):
     plan = transport_plan(x, y, p)
     assert plan.distance == pytest.approx(dense(x, y, p), rel=1e-9, abs=0)
     check_plan(plan, x, y, p)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=10)
+@given(st.integers(40, 90), st.integers(2, 12), st.sampled_from([1, 2, 8]), st.integers(0, 999))
+def test_lopsided_sizes_equal_the_dense_solver(kind, n, D, p, seed):
+    x, y = clouds(kind, n, 601, D, seed)
+    plan = transport_plan(x, y, p)
+    # The oracle's own tolerance is absolute, and loses the cheapest edges at a large p.
+    assert plan.distance <= dense(x, y, p) * (1 + 1e-9)
+    check_plan(plan, x, y, p)
+
+
+def test_a_guess_at_the_edges_is_used_only_if_it_is_optimal(monkeypatch):
+    x, y = clouds("gaussian", 600, 70, 5, 0)
+    expected = pytest.approx(dense(x, y, 1), rel=1e-9)
+    with monkeypatch.context() as patch:
+        patch.setattr(small, "_on_all_edges", lambda *_: pytest.fail("the guess was not enough"))
+        assert wasserstein(x, y) == expected
+    poor = (*simplex.staircase(np.full(600, 7.0), np.full(70, 60.0)), np.zeros(70))
+    monkeypatch.setattr(small, "_on_likely_edges", lambda *_: poor)
+    assert wasserstein(x, y) == expected
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -134,7 +157,7 @@ def test_far_clusters_need_few_candidate_edges(monkeypatch):
 
 
 def test_an_unproved_plan_is_never_returned(monkeypatch):
-    monkeypatch.setattr(simplex, "_TOLERANCE", 1e-18)
+    monkeypatch.setattr(simplex, "TOLERANCE", 1e-18)
     with pytest.raises(RuntimeError, match="proved optimal"):
         wasserstein(*clouds("gaussian", 30, 41, 2, 0))
 
