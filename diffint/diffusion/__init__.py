@@ -1,6 +1,7 @@
 """The forward process, its scores, and the loops that train and sample them."""
 
-from diffint.diffusion.exact import EmpiricalScore, GaussianScore
+from diffint.diffusion.empirical import EmpiricalScore
+from diffint.diffusion.gaussian import GaussianScore
 from diffint.diffusion.grids import partition
 from diffint.diffusion.learned import LearnedScore, train_score
 from diffint.diffusion.networks import ReLUNetwork

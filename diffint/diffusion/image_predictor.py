@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 import torch
 from torch import Tensor
 
-from diffint.diffusion.exact import GaussianScore
+from diffint.diffusion.gaussian import GaussianScore
 from diffint.diffusion.networks import NoisePredictor
 from diffint.diffusion.precision import has_fast_bfloat16, mixed_precision
 from diffint.diffusion.unet import UNet

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from diffint.arguments import Array, as_points, count, generator, one_of
-from diffint.diffusion.exact import GaussianScore, widen
+from diffint.diffusion.gaussian import GaussianScore
 from diffint.diffusion.grids import as_grid
 from diffint.diffusion.losses import Batches
 from diffint.diffusion.networks import (
@@ -18,6 +18,7 @@ from diffint.diffusion.networks import (
     PlainPredictor,
     PointPredictor,
 )
+from diffint.diffusion.precision import widen
 from diffint.diffusion.replay import Replay
 from diffint.diffusion.schedule import OU
 from diffint.diffusion.score import Score

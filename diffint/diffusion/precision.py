@@ -1,9 +1,15 @@
-"""How finely networks round: less where that is faster, and not at all where it would show."""
+"""How finely numbers are rounded: less where that is faster, and not at all where it would show."""
 
 from contextlib import AbstractContextManager
 from functools import cache
 
 import torch
+from torch import Tensor
+
+
+def widen(values: Tensor) -> Tensor:
+    """`values` in float64. Apple's MPS has none, so there they go to the CPU."""
+    return (values.cpu() if values.is_mps else values).double()
 
 
 @cache

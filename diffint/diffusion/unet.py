@@ -50,7 +50,8 @@ def _attend(projected: Tensor) -> Tensor:
         return (queries * keys.shape[-1] ** -0.5 @ keys.mT).softmax(-1) @ values
     with torch.autocast("cpu", enabled=False):
         heads = (projected.float() if projected.is_cpu else projected)[:, None]
-        return scaled_dot_product_attention(*heads.chunk(3, dim=-1))[:, 0]
+        queries, keys, values = heads.chunk(3, dim=-1)
+        return scaled_dot_product_attention(queries, keys, values)[:, 0]
 
 
 class UNet(nn.Module):

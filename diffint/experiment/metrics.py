@@ -5,7 +5,7 @@ from torch import Tensor
 
 from diffint.arguments import Array, as_rows, generator
 from diffint.diffusion import Score
-from diffint.diffusion.exact import widen
+from diffint.diffusion.precision import widen
 from diffint.geometry import nearest_neighbours
 
 KERNEL_ROWS = 1024
@@ -33,7 +33,7 @@ def frechet_distance(a: Array, b: Array) -> float:
 
 def _covariance_factor(x: Tensor) -> Tensor:
     """F with FᵀF the covariance of `x`, and no more rows than columns."""
-    centred = (x - x.mean(0)) / (len(x) - 1) ** 0.5
+    centred = (x - x.mean(0)).div_((len(x) - 1) ** 0.5)
     if len(x) <= x.shape[1]:
         return centred
     factor, singular = torch.linalg.cholesky_ex(centred.T @ centred, upper=True)

@@ -1,0 +1,102 @@
+"""The score of a Gaussian, given or fitted."""
+
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from diffint.arguments import Array, Seed, as_points, as_real, count, generator
+from diffint.diffusion.precision import widen
+from diffint.diffusion.schedule import OU
+from diffint.diffusion.score import Score
+
+
+class GaussianScore(Score):
+    r"""The exact score for data :math:`N(\text{mean}, \text{cov})`, which may be singular.
+
+    `cov` is a D × D matrix, the D variances of a diagonal one, or one variance for all.
+
+    Attributes:
+        mean: The mean, flattened.
+        variances: Eigenvalues of the covariance, largest first.
+        axes: Their eigenvectors, as columns. Directions left out have no variance.
+
+    >>> GaussianScore([0.0, 0.0], 1.0, OU())([[1.0, -2.0]], 0.3).round(decimals=6).tolist()
+    [[-1.0, 2.0]]
+    """
+
+    def __init__(self, mean: Array, cov: Array, ou: OU) -> None:
+        centre, matrix = as_real("mean", mean).detach(), as_real("cov", cov).detach()
+        D = centre.numel()
+        if D == 0:
+            raise ValueError("mean is empty")
+        super().__init__(ou, centre.shape, centre)
+        if matrix.shape not in ((), (D,), (D, D)):
+            raise ValueError(
+                f"cov must be a number, or of shape ({D},) or ({D}, {D}) to match mean, "
+                f"got shape {tuple(matrix.shape)}"
+            )
+        rounding = 16 * D * torch.finfo(matrix.dtype).eps * matrix.abs().max().item()
+        self.mean = widen(centre).flatten().clone()
+        matrix = widen(matrix).to(self.mean.device)
+        matrix = matrix if matrix.ndim == 2 else matrix.expand(D).diag()
+        if (matrix - matrix.T).abs().max() > rounding:
+            raise ValueError("cov must be symmetric, but differs from its transpose")
+        variances, axes = torch.linalg.eigh(matrix)
+        if variances[0] < -rounding:
+            raise ValueError(
+                f"cov must be positive semi-definite, but has the eigenvalue {variances[0]:g}"
+            )
+        self.variances, self.axes = variances.flip(0).clamp(min=0), axes.flip(1)
+
+    @classmethod
+    def fit(cls, x: Array, ou: OU) -> Self:
+        """The Gaussian with the mean and covariance (divided by n) of the points `x`."""
+        points = as_points("x", x).detach()
+        rows = widen(points).reshape(len(points), -1)
+        mean = rows.mean(0)
+        rows = (rows - mean) / len(rows) ** 0.5
+        if not rows.any():
+            axis = torch.eye(rows.shape[1], 1).to(rows)
+            return cls.from_axes(mean, rows.new_zeros(1), axis, ou, points)
+        # Decompose the smaller of the two Gram matrices.
+        wide = rows.shape[1] > len(rows)
+        variances, vectors = torch.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
+        kept = variances > 1e-14 * len(variances) * variances[-1]
+        variances, vectors = variances[kept].flip(0), vectors[:, kept].flip(1)
+        axes = rows.T @ vectors / variances.sqrt() if wide else vectors
+        return cls.from_axes(mean, variances, axes, ou, points)
+
+    @classmethod
+    def from_axes(cls, mean: Tensor, variances: Tensor, axes: Tensor, ou: OU, like: Tensor) -> Self:
+        """The score with these attributes, for points shaped and placed like those of `like`."""
+        score = cls.__new__(cls)
+        Score.__init__(score, ou, like.shape[1:], like)
+        parts = (part.to(widen(score.like)) for part in (mean, variances, axes))
+        score.mean, score.variances, score.axes = parts
+        return score
+
+    def evaluate(self, rows: Tensor, t: Tensor) -> Tensor:
+        x = widen(rows)
+        m, sigma = self.scales(t, x)
+        return self.assemble(*self.resolve(x, m, sigma), sigma).to(rows)
+
+    def draw(self, n: int, seed: Seed = 0) -> Tensor:
+        """n points of the Gaussian itself."""
+        z = self.mean.new_empty(count("n", n), len(self.variances))
+        z.normal_(generator=generator(seed, z.device))
+        points = self.mean + z * self.variances.sqrt() @ self.axes.T
+        return points.reshape(n, *self.shape).to(self.like)
+
+    def resolve(self, x: Tensor, m: Tensor, sigma: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Noised points centred, their coordinates along the axes, and the score along each."""
+        centred = x - m * self.mean.to(x.device)
+        along = centred @ self.axes.to(x.device)
+        return centred, along, -along / (m**2 * self.variances.to(x.device) + sigma**2)
+
+    def assemble(self, centred: Tensor, along: Tensor, score: Tensor, sigma: Tensor) -> Tensor:
+        """The whole score from its part along the axes. Off them there is only noise."""
+        axes = self.axes.to(centred.device)
+        if axes.shape[1] == len(axes):
+            return score @ axes.T
+        return (score + along / sigma**2) @ axes.T - centred / sigma**2
