@@ -16,6 +16,8 @@ from diffint.geometry.locality import Neighbourhoods, neighbourhoods
 _TWONN_NEIGHBOURS = 6
 # The tail is read from the distance to this neighbour, at the sparsest 1% to 10% of the points.
 _TAIL_NEIGHBOUR, _TAIL_SHARES = 10, np.geomspace(0.01, 0.1, 10)
+# Distances whose ratio is this close to 1 are equal. Random points never have such a share of ties.
+_TIE, _GRID_TIES = 1e-5, 1 / 3
 
 
 def intrinsic_dimension(x: Array | Neighbourhoods, method: str = "mle", k: int = 20) -> Dimension:
@@ -28,7 +30,8 @@ def intrinsic_dimension(x: Array | Neighbourhoods, method: str = "mle", k: int =
             first two distances, less the largest tenth. Both are scikit-dimension's defaults.
             "covering" is `lower_wasserstein_dimension`. Only "mle" uses k.
 
-    Boundaries and high dimensions bias all three down; curvature and noise bias them up.
+    Boundaries and high dimensions bias all three down; curvature and noise bias them up. On a
+    grid, "mle" leaves out the neighbours that tie with the k-th, and "twonn" is refused.
 
     >>> from diffint.geometry import measure
     >>> found = intrinsic_dimension(measure("sphere", d=4, D=50).sample(2000))
@@ -48,7 +51,7 @@ def intrinsic_dimension(x: Array | Neighbourhoods, method: str = "mle", k: int =
         value, margin = found.jackknife(lambda rows: _invert(inverses[rows].mean()))
     else:
         ratios = np.log(r[:, 1] / r[:, 0])
-        if np.mean(ratios < 1e-5) > 0.1:
+        if np.mean(ratios < _TIE) > 0.1:
             raise ValueError(
                 "x has too many points whose two nearest neighbours are equally far, as on a "
                 "grid, for method='twonn': use 'mle'"
@@ -132,7 +135,16 @@ def _distances(x: Array | Neighbourhoods, k: int) -> tuple[Neighbourhoods, np.nd
 
 
 def _inverse_dimensions(r: np.ndarray) -> np.ndarray:
-    return np.log(r[:, -1:] / r[:, :-1]).mean(1)
+    terms = np.log(r[:, -1:] / r[:, :-1])
+    if not _on_a_grid(r):
+        return terms.mean(1)
+    # The likelihood is for points inside the ball. Those that tie with the last are on its edge.
+    return terms.sum(1) / max(1, (terms > _TIE).sum(1).mean())
+
+
+def _on_a_grid(r: np.ndarray) -> bool:
+    some = r[:: 1 + len(r) // 1009]
+    return bool(np.mean(some[:, 1:] < some[:, :-1] * (1 + _TIE)) > _GRID_TIES)
 
 
 def _invert(inverse: float) -> float:
@@ -160,6 +172,8 @@ def _doubt(found: Neighbourhoods, r: np.ndarray, reach: float) -> tuple[str | No
         ceiling = d_fine - fall / widening if fall > 0 and widening else math.inf
         share = reach / found.spread
         return f"the neighbours lie {share:.0%} as far away as a typical point", ceiling
+    if _on_a_grid(r):
+        return None, math.inf  # a few shells of neighbours drift by themselves
     change = coarse - fine  # noise below the scales seen makes it positive
     if d_fine > 1.05 * d_coarse and change.mean() > 4 * change.std() / math.sqrt(len(r)):
         return f"the MLE rises from {d_coarse:.2f} to {d_fine:.2f} at finer scales", math.inf

@@ -29,6 +29,16 @@ def searched(name, d, **fields):
     return neighbourhoods(measure(name, d, **fields).sample(20_000))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize(("d", "side"), [(2, 30), (2, 100), (3, 25)])
+def test_ties_on_a_grid_do_not_inflate_the_mle(d, side, dtype):
+    found = intrinsic_dimension(
+        torch.cartesian_prod(*d * [torch.linspace(0, 1, side, dtype=dtype)])
+    )
+    assert found.value == pytest.approx(d, rel=0.1)
+    assert found.resolved
+
+
 def test_agrees_with_scikit_dimension_on_its_benchmark_manifolds():
     manifolds = skdim.datasets.BenchmarkManifolds(random_state=0).generate(n=1000)
     assert len(manifolds) > 20
