@@ -41,6 +41,7 @@ in-lab: $(INSTALLED)
 bench: $(INSTALLED)
 	$(RUN) python benchmarks/peers.py
 	$(RUN) python benchmarks/unet.py
+	$(RUN) python benchmarks/scaling.py
 
 # Everything that needs a GPU: the tests on CUDA, the UNet's speed, and the `gpu` profile.
 gpu: $(INSTALLED)
