@@ -8,7 +8,7 @@ from diffint.diffusion import Score
 from diffint.diffusion.precision import widen
 from diffint.geometry import nearest_neighbours
 
-KERNEL_ROWS = 1024
+KERNEL_ROWS, STRIP = 1024, 256
 
 
 def frechet_distance(a: Array, b: Array) -> float:
@@ -36,7 +36,12 @@ def _covariance_factor(x: Tensor) -> Tensor:
     centred = (x - x.mean(0)).div_((len(x) - 1) ** 0.5)
     if len(x) <= x.shape[1]:
         return centred
-    factor, singular = torch.linalg.cholesky_ex(centred.T @ centred, upper=True)
+    # torch has no product for a symmetric result, so take the upper half strip by strip.
+    half = centred.new_zeros(x.shape[1], x.shape[1])
+    for start in range(0, len(half), STRIP):
+        rows = slice(start, start + STRIP)
+        half[rows, start:] = centred[:, rows].T @ centred[:, start:]
+    factor, singular = torch.linalg.cholesky_ex(half.triu() + half.triu(1).T, upper=True)
     return torch.linalg.qr(centred, mode="r").R if singular else factor
 
 
@@ -68,6 +73,9 @@ def memorisation_ratio(samples: Array, training: Array, held_out: Array) -> floa
 
     Copies score 0 and new draws from the data's law about 1. Above 1, samples lie off the data.
     It is NaN if every held-out point is itself a training point.
+
+    >>> memorisation_ratio([0.5, 4.5], training=[0.0, 4.0], held_out=[1.0, 3.0])
+    0.5
     """
     new, real = (nearest_neighbours(x, training).distances.mean() for x in (samples, held_out))
     return (new / real).item() if real > 0 else torch.nan
