@@ -1,7 +1,6 @@
 """How finely numbers are rounded: less where that is faster, and not at all where it would show."""
 
 from contextlib import AbstractContextManager
-from functools import cache
 
 import torch
 from torch import Tensor
@@ -12,7 +11,6 @@ def widen(values: Tensor) -> Tensor:
     return (values.cpu() if values.is_mps else values).double()
 
 
-@cache
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether the device has bfloat16 units. Without them it is emulated, and slower."""
     if device.type == "cuda":

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import diffint as di
+from diffint.diffusion.image_predictor import ImagePredictor
 from diffint.diffusion.rules import RULES, State
 from diffint.diffusion.sampling import levels
 from diffint.diffusion.unet import UNet
@@ -40,3 +41,11 @@ def test_the_unet_stays_on_the_device():
     unet = UNet(widths=(8, 8)).to("meta")
     unet(torch.ones(2, 3, 7, 7, device="meta"), torch.ones(2, 1, device="meta")).sum().backward()
     assert all(parameter.grad.is_meta for parameter in unet.parameters())
+
+
+def test_off_the_cpu_the_unet_compiles_as_one_graph():
+    predictor = ImagePredictor((3, 7, 7), None, (8, 8), (0,), 1, seed=0).to("meta")
+    compiled = torch.compile(predictor, backend="aot_eager", fullgraph=True, dynamic=False)
+    x, columns = torch.ones(2, 147, device="meta"), torch.ones(3, 2, 1, device="meta")
+    compiled(x, *columns).sum().backward()
+    assert all(parameter.grad.is_meta for parameter in predictor.parameters())
