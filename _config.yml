@@ -58,5 +58,6 @@ sphinx:
     mathjax3_config: {tex: {packages: {"[-]": [noundefined]}}}
     autodoc_member_order: bysource
     autodoc_typehints: none
+    autodoc_inherit_docstrings: false
     default_role: code
     bibtex_reference_style: author_year

@@ -69,7 +69,7 @@ def _estimates(found: Neighbourhoods, p: float, q: float) -> tuple[Dimensions, l
         twonn = None
         notes.append(
             "Many distances tie, as on a grid or after coarse rounding. TwoNN fails on ties, and "
-            "they inflate the MLE and d*: trust the smallest n of the drift."
+            "they can bias the MLE and d*: trust the smallest n of the drift."
         )
     else:
         twonn = _plain(two)

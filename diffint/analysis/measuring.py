@@ -40,8 +40,8 @@ def analyze(
     50,000 random rows, and fewer when D is large. The result's notes state all three.
 
     Args:
-        data: Points along the first axis, or a path for :func:`load`.
-        columns: With a path, as for :func:`load`.
+        data: Points along the first axis, or a path for :func:`~diffint.loading.load`.
+        columns: With a path, as for :func:`~diffint.loading.load`.
         p: The order of the Wasserstein distance.
         q: The order of the moment that Theorem 13 assumes finite.
         seed: Fixes every subsample.

@@ -51,7 +51,8 @@ class Analysis:
         moments: The tail index: moments of every lower order are finite.
         rate: W_p from random subsets to a fixed number of other rows; None if none could be fitted.
         d: The dimension that `prescription` is for: d*, or just above 2p if d* is on that floor.
-        prescription: From :func:`prescribe`, for ``OU(beta=1)`` and the data in its own units.
+        prescription: From :func:`~diffint.theory.prescribe`, for ``OU(beta=1)`` and the data
+            in its own units.
         notes: What was left out or subsampled, and why a number is doubtful or absent.
     """
 

@@ -154,7 +154,7 @@ def train_score(
     learning_rate: float = 3e-3,
     anneal: bool = True,
 ) -> LearnedScore:
-    """Fit a ReLU network to the score of the points `x`, at the times ``grid[1:]``.
+    """A :class:`LearnedScore`: a ReLU network fitted to the points `x`, at times ``grid[1:]``.
 
     Args:
         x: Training points. Training runs on their device, in float32.
@@ -165,7 +165,7 @@ def train_score(
         loss: ``"denoising"``, the paper's (7), with fresh noise at every step;
             ``"monte-carlo"``, its (8), with `draws` fixed pairs of point and noise at each time;
             or ``"ddpm"``, the error in the noise, with all times weighted alike.
-        draws: The m_i of (8).
+        draws: For ``"monte-carlo"``, the number of fixed pairs at each time.
         width: Units in each hidden layer.
         depth: The number of affine maps, L.
         precondition: Let the network correct the score of the Gaussian fitted to `x`. A network
@@ -182,10 +182,11 @@ def train_score(
         ValueError: For a bad argument.
         FloatingPointError: If training diverges.
 
-    >>> from diffint import partition
+    >>> from diffint import partition, sample
     >>> grid = partition(T=5.0, delta0=1e-3, kappa=0.1)
-    >>> train_score([[-1.0], [1.0]], OU(), grid, steps=10).network.L
-    4
+    >>> score = train_score([[-1.0], [1.0]], OU(), grid, steps=10)
+    >>> score.network.L, sample(score, grid, n=5).shape
+    (4, torch.Size([5, 1]))
     """
     points, grid = as_points("x", x).detach(), as_grid(grid)
     gaussian = GaussianScore.fit(points, ou) if precondition else None

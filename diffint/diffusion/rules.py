@@ -9,7 +9,7 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Level:
-    """The process at one node of the grid."""
+    """The process at one node: its time, β, A(0, t), and the scales of the data and the noise."""
 
     t: float
     beta: float

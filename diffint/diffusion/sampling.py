@@ -99,6 +99,12 @@ def truncate(x: Array, R: float) -> Tensor:
 
 
 def levels(ou: OU, grid: Tensor) -> list[Level]:
-    """The process at every node."""
+    """A `Level` for each node of `grid`.
+
+    >>> to, now = levels(OU(), torch.tensor([0.5, 1.0], dtype=torch.float64))
+    >>> x = torch.ones(1, 1)
+    >>> RULES["euler"](State(now, x, score=-x), to, noise=torch.zeros(1, 1)).item()
+    0.5
+    """
     columns = (grid, ou.beta(grid), ou.integral(grid), ou.mean_scale(grid), ou.noise_scale(grid))
     return [Level(*node) for node in torch.stack(columns, dim=1).tolist()]

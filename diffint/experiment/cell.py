@@ -28,7 +28,7 @@ class Cell(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     source: str = Field(
-        description="A scene, a pretrained generator, a measure of the zoo, or `file`"
+        description="A scene, a pretrained generator, a measure of known dimension, or `file`"
     )
     d: Count | None = Field(
         None, description="Free latents, or a measure's dimension; a label for `file`"
@@ -53,7 +53,8 @@ class Cell(BaseModel):
     size: Count = Field(28, description="Side of a generated image")
     latents: Literal["matched", "zeroed"] = Field(
         "matched",
-        description="Both zero the first 128 − d latents; `matched` scales the rest by √(128/d)",
+        description="`zeroed` sets the first 128 − d latents to 0; "
+        "`matched` also scales the rest by √(128/d)",
     )
     D: Count | None = Field(None, description="A measure's ambient dimension")
     curved: bool = Field(False, description="Bend a measure through all D coordinates")
@@ -63,11 +64,14 @@ class Cell(BaseModel):
     path: str | None = Field(
         None, description="For `file`: an array, a table or a folder of images"
     )
-    columns: tuple[str, ...] | None = Field(None, description="For a table: the columns to use")
+    columns: tuple[str, ...] | None = Field(
+        None, description='For a table: a list of the columns to use, such as `["x:z"]`'
+    )
 
     schedule: Literal["ou", "ddpm", "prescribed"] = Field(
         "ou",
-        description="β = 1 on the paper's partition; DDPM's; or the partition from `prescribe`",
+        description="`ou`: β = 1 on the paper's partition; `ddpm`: DDPM's; "
+        "`prescribed`: the partition from `prescribe`",
     )
     T: Positive = Field(5.0, description="For `ou`: the last time")
     delta0: Positive = Field(1e-3, description="For `ou`: the first time")
@@ -86,14 +90,14 @@ class Cell(BaseModel):
     learning_rate: Positive = Field(2e-3, description="Adam's peak rate")
     anneal: bool = Field(True, description="Warm the rate up and lower it to zero")
     loss: Literal["denoising", "monte-carlo", "ddpm"] = Field(
-        "denoising", description="The paper's (7), its (8), or DDPM's"
+        "denoising", description="`denoising`, the paper's (7); `monte-carlo`, its (8); or `ddpm`"
     )
     draws: Count | None = Field(None, description="For `monte-carlo`: fixed draws at each time")
     precondition: bool = Field(True, description="Let the network correct the fitted Gaussian")
     width: Count = Field(256, description="For `relu`: units in a hidden layer")
     depth: Count = Field(4, description="For `relu`: the number of affine maps")
     predict: Literal["noise", "point"] = Field(
-        "noise", description="For `relu`: correct the noise, or guess the clean point"
+        "noise", description="For `relu`: correct the `noise`, or guess the clean `point`"
     )
     rank: Count = Field(384, description="For `relu`: the most principal axes to work along")
     widths: tuple[Count, ...] = Field(
@@ -109,13 +113,13 @@ class Cell(BaseModel):
     )
 
     method: Literal["exponential", "euler", "ancestral", "ode"] = Field(
-        "exponential", description="The step rule"
+        "exponential", description="The step rule: `exponential`, `euler`, `ancestral` or `ode`"
     )
     sampling_steps: Count | None = Field(
         None, description="Sample on this many steps, spaced like the grid's own"
     )
     denoise: bool = Field(
-        False, description="Take one more step, to t = 0, to remove the leftover noise"
+        False, description="For `ancestral` and `ode`: one more step, to t = 0, removes the noise"
     )
     samples: Annotated[Count, Field(ge=2)] = Field(256, description="Points generated")
     reference: Annotated[Count, Field(ge=2)] = Field(

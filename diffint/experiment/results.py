@@ -49,7 +49,16 @@ class Results:
 
 
 def read_results(folder: str | Path) -> Results:
-    """The results in a run folder."""
+    """The :class:`Results` in a run folder.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> from diffint.experiment import load_spec, run
+    >>> spec = load_spec("smoke", {"d": 10, "n": 64, "model": "gaussian", "size": 8})
+    >>> with TemporaryDirectory() as out:
+    ...     _ = run(spec, out, device="cpu")
+    ...     read_results(out).summary("w2")[["n", "count"]].to_numpy().tolist()
+    [[64, 1]]
+    """
     folder = Path(folder)
     record = read_record(folder)
     texts = dict.fromkeys(("source", "model", "variant", "metric", "status", "hardware"), "str")

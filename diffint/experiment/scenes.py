@@ -21,6 +21,8 @@ LATENTS = 128
 def render(scene: str, latents: Array, size: int = 28) -> Tensor:
     """Images of shape (n, 3, size, size) in [0, 1], from (n, 128) latents of about unit size.
 
+    `scene` is "bubbles", "glass" or "hills".
+
     >>> render("bubbles", torch.zeros(1, 128)).shape
     torch.Size([1, 3, 28, 28])
     """

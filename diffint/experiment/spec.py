@@ -23,7 +23,7 @@ Table = dict[str, Any]
 
 @dataclass(frozen=True)
 class Spec:
-    """A named list of grids. In a grid, each of the `AXES` may list several values."""
+    """A named list of grids, in which `source`, `d`, `D`, `n` and `model` may each be a list."""
 
     name: str
     grids: list[Table]

@@ -132,11 +132,15 @@ def packing_number(x: Array, epsilon: float, seed: Seed = 0) -> tuple[int, int]:
 
 
 def cover(x: Array, epsilon: float, tau: float = 0.1, seed: Seed = 0) -> Cover:
-    """An (ε, τ)-cover of the measure that x was drawn from: it may miss a mass of τ.
+    """A :class:`Cover` by ℓ∞ balls of the measure that x was drawn from, missing a mass of τ.
 
     Half of the points place the balls and rank them by mass. The other half decide how many are
     needed, because balls always look fuller to the points that placed them. The count is that of
-    a greedy cover, so it exceeds the least possible 𝒩_ε(μ, τ).
+    a greedy cover, so it exceeds the least possible.
+
+    >>> found = cover([0.0, 5.0] * 50, epsilon=1)
+    >>> len(found), found.resolved
+    (2, True)
     """
     nets = _Nets(as_cloud("x", x, at_least=2), seed)
     return nets.cover(positive("epsilon", epsilon), _share(tau))[0]
@@ -149,7 +153,7 @@ def _share(tau: float) -> float:
 
 
 def lower_wasserstein_dimension(x: Array, tau: float = 0.1, seed: Seed = 0) -> Dimension:
-    """Weed and Bach's d_*: the slope of log 𝒩_ε(μ, τ) against log(1/ε).
+    """Weed and Bach's lower :class:`Dimension`: how fast an (ε, τ)-cover grows with 1/ε.
 
     The definition lets τ tend to 0; a sample needs it fixed, and cannot see a part of the measure
     that is lighter than τ. The interval comes from the scatter about the line.
@@ -158,7 +162,7 @@ def lower_wasserstein_dimension(x: Array, tau: float = 0.1, seed: Seed = 0) -> D
 
 
 def minkowski_dimension(x: Array, seed: Seed = 0) -> Dimension:
-    """The slope of log N(ε) against log(1/ε), for covers that miss 1% of held-out points.
+    """The :class:`Dimension` read from covers that miss 1% of held-out points, as ε shrinks.
 
     A sample cannot vouch for a cover of the whole support, and covers of the whole sample read
     low, because the finer ones have more holes. So a part lighter than 1% goes unseen. If that

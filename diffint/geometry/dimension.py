@@ -21,7 +21,7 @@ _TIE, _GRID_TIES = 1e-5, 1 / 3
 
 
 def intrinsic_dimension(x: Array | Neighbourhoods, method: str = "mle", k: int = 20) -> Dimension:
-    """The local dimension of the data, assumed to be the same everywhere.
+    """The local :class:`Dimension` of the data, assumed to be the same everywhere.
 
     Args:
         x: Points, or their `neighbourhoods`, which says what becomes of repeated points.
@@ -77,7 +77,7 @@ def local_dimensions(x: Array | Neighbourhoods, k: int = 20) -> Tensor:
 def wasserstein_dimension(
     x: Array | Neighbourhoods, p: float = 1, q: float = 4, k: int = 20
 ) -> Dimension:
-    """The (p, q)-Wasserstein dimension d*(p, q) of Definition 6, under a model.
+    """The Wasserstein dimension d*(p, q) of Definition 6, under a model, as a :class:`Dimension`.
 
     The definition is a limit, which no sample reaches. The model is that an (ε, τ)-cover takes
     about ε^(−d) τ^(−γ) balls, with one local dimension d everywhere; `solve_dimension` then gives
@@ -123,7 +123,7 @@ def wasserstein_dimension(
 
 
 def upper_wasserstein_dimension(x: Array | Neighbourhoods, p: float = 1, k: int = 20) -> Dimension:
-    """Weed and Bach's d*_p of Definition 5, which is `wasserstein_dimension` with q = ∞."""
+    """Weed and Bach's :math:`d^*_p` (Definition 5): :func:`wasserstein_dimension` with q = ∞."""
     return wasserstein_dimension(x, p, math.inf, k)
 
 

@@ -18,8 +18,8 @@ def mass_exponent(p: float, q: float) -> float:
 def solve_dimension(k: float, gamma: float, p: float, q: float) -> float:
     """d*(p, q) of a measure whose (ε, τ)-cover takes about ε^(−k) τ^(−γ) balls.
 
-    Definition 6 asks for the least s > 2p with k + γρs / (s − 2p) ≤ s: the larger root of a
-    quadratic. With γ = 0 that is max(k, 2p).
+    Definition 6 asks for the least s > 2p with k + γρs / (s − 2p) ≤ s, where ρ = pq/(q − p):
+    the larger root of a quadratic. With γ = 0 that is max(k, 2p).
 
     >>> solve_dimension(10, 0, p=1, q=4), solve_dimension(1, 0, p=1, q=4)
     (10.0, 2.0)

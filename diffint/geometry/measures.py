@@ -93,7 +93,7 @@ class Measure:
         return self.shape.tail_index
 
     def wasserstein_dimension(self, p: float = 1, q: float = 4) -> float:
-        """The exact d*(p, q) of Definition 6. `q=math.inf` gives Weed and Bach's d*_p."""
+        """The exact d*(p, q) of Definition 6. `q=math.inf` gives Weed and Bach's :math:`d^*_p`."""
         return solve_dimension(self.dimension, self.shape.tail_exponent, p, q)
 
     def moment(self, q: float) -> float:
@@ -132,7 +132,7 @@ def measure(
     noise: float = 0.0,
     **parameters: float,
 ) -> Measure:
-    """A measure of the zoo, from plain fields.
+    """A :class:`Measure` of known dimension, by name.
 
     Args:
         name: "cube", "sphere", "torus", "swiss-roll", "gaussian", "student" (with `tail=5`

@@ -17,9 +17,11 @@ _SPARE_CANDIDATES = 4
 
 
 class Neighbours(NamedTuple):
-    """One row for each query, nearest first: float64 distances, and indices into the points."""
+    """One row for each query, nearest first."""
 
+    #: (queries, k) distances, in float64.
     distances: Tensor
+    #: (queries, k) rows of the points.
     indices: Tensor
 
 

@@ -72,7 +72,7 @@ def _dimension(slope: float) -> float:
 
 
 def fit_rate(sizes: Array, errors: Array, floor: float = 0.0) -> Rate:
-    """Fit log(mean error) to log(n), over the sizes whose mean error is above 1.1 × `floor`.
+    """A :class:`Rate`: log(mean error) against log(n), where that error is above 1.1 × `floor`.
 
     `errors` has one entry, or one row of repeats, for each entry of `sizes`. A size may appear
     many times, as in a table of results. Raises ValueError if fewer than two sizes are left.
@@ -133,7 +133,7 @@ def measure_rate(
     reference: int | None = None,
     seed: Seed = 0,
 ) -> Rate:
-    """W_p from n points to a reference sample of fixed size, against n, with a fitted slope.
+    """The :class:`Rate` at which W_p from n points to a reference sample of fixed size falls.
 
     Args:
         source: A measure to draw from, or points to draw disjoint random subsets from.

@@ -45,7 +45,12 @@ def wasserstein(x: Array, y: Array, p: float = 1) -> float:
 
 
 def transport_plan(x: Array, y: Array, p: float = 1) -> Plan:
-    """`wasserstein`, with the plan that attains it, on the input's device."""
+    """:func:`wasserstein`, with the :class:`Plan` that attains it, on the input's device.
+
+    >>> plan = transport_plan([0.0, 1.0], [3.0, 2.0])
+    >>> plan.distance, plan.source.tolist(), plan.target.tolist(), plan.mass.tolist()
+    (2.0, [0, 1], [1, 0], [0.5, 0.5])
+    """
     x, y = as_clouds(("x", "y"), x, y)
     distance, flow = _solve(x, y, p)
     parts = flow.source, flow.target, flow.mass / flow.mass.sum()

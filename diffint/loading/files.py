@@ -39,7 +39,7 @@ def load(path: str | PathLike[str], columns: Columns = None) -> Tensor:
 
 
 def read(path: str | PathLike[str], columns: Columns = None) -> Dataset:
-    """`load`, with the names of the columns or files used and notes on what was left out."""
+    """:func:`load` as a :class:`Dataset`, with the columns or files used and what was left out."""
     if not isinstance(path, str | PathLike) or path == "":
         raise ValueError(f"path must name a file or a folder, got {path!r:.60}")
     try:

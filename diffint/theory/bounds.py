@@ -11,7 +11,7 @@ from diffint.theory.gaussian import standard_moment
 
 
 def mixing_bound(ou: OU, t: float, D: int, M2: float) -> float:
-    """Lemma 16: KL(P̂_t ‖ γ_D) ≤ exp(−2β₋t)(D + M₂²), from t = log 2/(2β₋) on."""
+    """Lemma 16: KL(P̂_t ‖ γ_D) ≤ exp(−2β₋t)(D + M₂²), from t = (log 2)/(2β₋) on."""
     least = ou.beta_range[0]
     if positive("t", t) < (earliest := math.log(2) / (2 * least)):
         raise ValueError(f"t must be at least log 2/(2β₋) = {earliest:g} for Lemma 16, got {t:g}")
@@ -31,7 +31,10 @@ def step_sum_bound(ou: OU, T: float, delta0: float, kappa: float) -> float:
 
 
 def early_stopping_bound(ou: OU, delta0: float, D: int, p: float, Mp: float) -> float:
-    """Lemma 28: W_p(μ̂_n, P̂_δ₀) ≤ (1 − m)·M_p + σ·M_p(γ_D), with m and σ taken at δ₀."""
+    r"""Lemma 28's price of stopping at δ₀, with m and σ taken there.
+
+    .. math:: W_p(\hat\mu_n, \hat P_{\delta_0}) \le (1 - m) M_p + \sigma M_p(\gamma_D)
+    """
     shrinkage = -math.expm1(-ou.integral(positive("delta0", delta0)))
     return shrinkage * _size("Mp", Mp) + ou.noise_scale(delta0) * standard_moment(
         D, transport_order(p)
@@ -41,7 +44,11 @@ def early_stopping_bound(ou: OU, delta0: float, D: int, p: float, Mp: float) -> 
 def truncation_bound(
     ou: OU, delta0: float, R: float, D: int, p: float, q: float, Mq: float
 ) -> float:
-    """Lemma 28: W_p(P̂_δ₀, T_R P̂_δ₀) ≤ (M^q / R^(q−p))^(1/p), where M = m·M_q + σ·M_q(γ_D)."""
+    r"""Lemma 28's price of truncating, with m and σ taken at δ₀.
+
+    .. math:: W_p^p(\hat P_{\delta_0}, \mathcal T_R \hat P_{\delta_0})
+        \le \big(m M_q + \sigma M_q(\gamma_D)\big)^q / R^{q-p}
+    """
     if positive("q", q) <= transport_order(p):
         raise ValueError(f"q must be above p = {p:g}, got {q:g}")
     size = ou.mean_scale(positive("delta0", delta0)) * _size("Mq", Mq)

@@ -66,7 +66,7 @@ def gaussian_budget(
     fitted: DiagonalGaussian | None = None,
     learned: DiagonalGaussian | None = None,
 ) -> Budget:
-    """The budget in W₂, with q = 4, where every law is Gaussian and nothing is simulated.
+    """The :class:`Budget` in W₂, with q = 4, where every law is Gaussian and nothing is simulated.
 
     The measured truncation is the cost of carrying the points outside the box to the origin.
 
@@ -143,7 +143,7 @@ def error_budget(
     paths: int = 1000,
     seed: int = 0,
 ) -> Budget:
-    """The budget of any score, by Monte Carlo.
+    """The :class:`Budget` of any score, by Monte Carlo.
 
     The samplers that it compares share their noise, so a term that costs nothing reads near zero.
     Steps eight times shorter stand for the continuous process. KL(P̂_T ‖ γ_D) is replaced by the
@@ -153,7 +153,16 @@ def error_budget(
         score: The sampler's score.
         x: The training points.
         fresh: Held-out points, to stand for μ; many more than `x`.
+        grid: Ascending forward times.
+        R: The truncation level.
+        p: The order of the distance.
+        q: The order of the moment, above p.
         paths: Simulated paths, and draws at each step for the expectations.
+
+    >>> from diffint.diffusion import partition
+    >>> x, grid = torch.tensor([[-1.0], [1.0]]), partition(T=5, delta0=0.1, kappa=0.2)
+    >>> error_budget(EmpiricalScore(x, OU()), x, fresh=x, grid=grid, R=10).largest
+    'early stopping'
     """
     if not isinstance(score, Score):
         raise ValueError(f"score must be a Score, got {score!r}")

@@ -47,7 +47,7 @@ class DiagonalGaussian:
 
     @classmethod
     def standard(cls, D: int) -> Self:
-        """γ_D."""
+        """The standard Gaussian in D dimensions."""
         return cls(np.zeros(D), np.ones(D))
 
     def noised(self, ou: OU, t: float) -> Self:
