@@ -1,6 +1,6 @@
 """The exact score of a finite sample."""
 
-import math
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -10,14 +10,14 @@ from diffint.arguments import Array, as_points
 from diffint.diffusion.precision import widen
 from diffint.diffusion.schedule import OU
 from diffint.diffusion.score import Score
+from diffint.diffusion.screening import heavy_pairs
 
 PAIRS_PER_BLOCK = 2**24
 CACHED_NUMBERS = 2**17  # a block of queries that stays in a CPU's cache
 # The rounding error allowed in a softmax logit, and so the relative error in a weight.
 LOGIT_TOLERANCE = {torch.float32: 1e-3, torch.float64: 1e-7}
-# From this many coordinates, most queries have so few points of any weight that it pays to find
-# them. It stops paying once they are over a share `SPARSE` of all points.
-WIDE, SPARSE = 256, 1 / 512
+# From this many coordinates, and products in a block, it pays to look for the points with weight.
+WIDE, MANY_PRODUCTS = 32, 2**27
 
 
 class EmpiricalScore(Score):
@@ -77,18 +77,12 @@ class EmpiricalScore(Score):
             if torch.finfo(dtype).eps * largest_logit < LOGIT_TOLERANCE[dtype]
         ]
         fits_float32 = largest_logit < 1e15 and 1e-10 < self._radius < 1e10
-        if x.shape[1] >= WIDE and fits_float32:
-            keys = self._keys_as(x.device, torch.float32)
-            logits = self._queries(x, m, sigma).float() @ keys.T
-            rounding = (x.shape[1] + 4) * torch.finfo(torch.float32).eps * largest_logit
-            negligible = math.log(len(keys) / torch.finfo(wanted).eps) + rounding
-            heavy = logits >= logits.amax(1, keepdim=True) - negligible
-            if heavy.count_nonzero() <= len(x) * max(4, SPARSE * len(keys)):
-                return self._mean_over_pairs(x, m, sigma, *heavy.nonzero().T)
-            if torch.float32 in precise:
-                # Weights too small for a normal float32 can slow the product.
-                weights = logits.masked_fill(~heavy, -math.inf).softmax(1)
-                return (weights @ keys)[:, : x.shape[1]].double()
+        large = x.shape[1] >= WIDE and len(x) * self._keys.numel() >= MANY_PRODUCTS
+        if large and fits_float32:
+            queries = self._queries(x, m, sigma).detach().float()
+            keys_as = partial(self._keys_as, x.device)
+            if pairs := heavy_pairs(queries, keys_as, largest_logit, wanted):
+                return self._mean_over_pairs(x, m, sigma, *pairs)
         if precise:
             return self._mean_by_attention(x, m, sigma, precise[0])
         return self._mean_by_differences(x, m, sigma)

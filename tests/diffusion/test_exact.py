@@ -9,9 +9,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import diffint as di
-from diffint.diffusion import CustomScore
+from diffint.diffusion import CustomScore, empirical, screening
 
 OU = di.OU()
+
+
+@pytest.fixture(
+    params=["as it comes", "screened in float32", "screened in bfloat16"], scope="module"
+)
+def route(request):
+    """Sends even small inputs through the search for the points with weight."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param != "as it comes":
+            patch.setattr(empirical, "MANY_PRODUCTS", 0)
+            patch.setattr(screening, "has_fast_bfloat16", lambda _: "bfloat16" in request.param)
+        yield
 
 
 def normal(*shape, seed=0):
@@ -34,6 +46,7 @@ def test_empirical_score_is_the_gradient_of_the_log_density(n, D, log_t, seed):
     assert worst_error(di.EmpiricalScore(data, OU)(x, t), autograd_score(data, x, t)) < 1e-7
 
 
+@pytest.mark.usefixtures("route")
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize("t", [1e-6, 1e-3, 0.1, 3.0])
 @pytest.mark.parametrize("D", [2, 64, 2352])
@@ -50,6 +63,7 @@ def test_empirical_score_survives_hard_cases(dtype, t, D, shift, gap, device):
     assert worst_error(found, autograd_score(data, x, t)) < tolerance
 
 
+@pytest.mark.usefixtures("route")
 @given(st.floats(-5, 1), st.integers(-25, 25), st.booleans(), st.booleans())
 def test_wide_points_at_any_time_and_scale(log_t, log_scale, flat, single):
     # On a line many points have weight, and in general position only one does.
@@ -61,6 +75,21 @@ def test_wide_points_at_any_time_and_scale(log_t, log_scale, flat, single):
     if log_scale <= 3:
         assert worst_error(found, autograd_score(data, x, 10**log_t)) < (1e-3 if single else 1e-6)
     assert found.isfinite().all()
+
+
+@pytest.mark.usefixtures("route")
+@given(st.integers(100, 400), st.floats(-3, -1.5), st.integers(0, 1000))
+def test_screening_finds_every_pair_with_weight(n, log_t, seed):
+    # Midway between two points, rounding decides which of them leads.
+    keys, t = normal(n, 64, seed=seed), 10**log_t
+    queries = (keys[:30] + keys[30:60]) / (4 * t)
+    keys = torch.cat([keys, -keys.square().sum(1, keepdim=True) / 2], dim=1)
+    queries = torch.cat([queries, torch.full((30, 1), 1 / (2 * t))], dim=1)
+    largest = (queries.abs() @ keys.abs().T).max().item()
+    rows, columns = screening.heavy_pairs(queries.float(), keys.to, largest, torch.float32)
+    left_out = (queries @ keys.T).softmax(1).index_put((rows, columns), torch.zeros(1).double())
+    assert left_out.sum(1).max() < torch.finfo(torch.float32).eps
+    assert len(set(zip(rows.tolist(), columns.tolist(), strict=True))) == len(rows)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's peak memory")
