@@ -28,7 +28,7 @@ def heavy_pairs(
     probes = queries[:: 1 + len(queries) // PROBES] @ keys.T
     shortfalls = probes.amax(1, keepdim=True) - probes
     fast = queries.is_cpu and has_fast_bfloat16(queries.device)
-    for dtype in [torch.bfloat16] * fast + [torch.float32]:
+    for dtype in (torch.bfloat16, torch.float32) if fast else (torch.float32,):
         # Two logits are compared, each rounded in both its factors, in its sum and at the end.
         rounding = 3.1 * torch.finfo(dtype).eps + keys.shape[1] * torch.finfo(keys.dtype).eps
         negligible = math.log(len(keys) / torch.finfo(wanted).eps) + rounding * largest
@@ -38,7 +38,7 @@ def heavy_pairs(
 
 
 def _near_the_top(logits: Tensor, margin: float, most: float) -> tuple[Tensor, Tensor] | None:
-    """Where logits lie within `margin` of their row's largest, if a row has at most `most`."""
+    """Where logits lie within `margin` of their row's largest; None if over `most` a row do."""
     if spare := -logits.shape[1] % GROUP:
         logits = pad(logits, (0, spare), value=-math.inf)
     # One pass takes the best of each group of columns, and few groups need a second look.

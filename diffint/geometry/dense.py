@@ -22,7 +22,7 @@ def dense_flow(lengths: np.ndarray, a: np.ndarray, b: np.ndarray, p: float) -> F
     """
     if len(a) < len(b):
         flow = dense_flow(np.ascontiguousarray(lengths.T), b, a, p)
-        return flow and Flow(flow.target, flow.source, flow.mass, flow.length)
+        return flow and flow.reversed()
     longest = lengths.max()
     if not 1e-140 < longest < 1e140:
         return None

@@ -143,6 +143,7 @@ def _inverse_dimensions(r: np.ndarray) -> np.ndarray:
 
 
 def _on_a_grid(r: np.ndarray) -> bool:
+    """Whether ties are common, in about a thousand of the rows."""
     some = r[:: 1 + len(r) // 1009]
     return bool(np.mean(some[:, 1:] < some[:, :-1] * (1 + _TIE)) > _GRID_TIES)
 

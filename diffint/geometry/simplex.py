@@ -39,6 +39,9 @@ class Flow(NamedTuple):
     mass: np.ndarray
     length: np.ndarray
 
+    def reversed(self) -> "Flow":
+        return self._replace(source=self.target, target=self.source)
+
 
 def staircase(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Sources, targets and masses of the plan that pairs off the weights a and b in order."""
@@ -55,8 +58,7 @@ def rounding(a: np.ndarray, u: np.ndarray, b: np.ndarray, v: np.ndarray) -> floa
 def optimal_flow(x: Tensor, y: Tensor, a: np.ndarray, b: np.ndarray, p: float) -> Flow:
     """The cheapest plan between distinct points with whole-number weights of equal sum."""
     if len(x) < len(y):
-        target, source, mass, length = optimal_flow(y, x, b, a, p)
-        return Flow(source, target, mass, length)
+        return optimal_flow(y, x, b, a, p).reversed()
     return _Search(x, y, a, b, p, extent(x, y) or 1.0).run(TOLERANCE)
 
 

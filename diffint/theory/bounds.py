@@ -36,9 +36,8 @@ def early_stopping_bound(ou: OU, delta0: float, D: int, p: float, Mp: float) -> 
     .. math:: W_p(\hat\mu_n, \hat P_{\delta_0}) \le (1 - m) M_p + \sigma M_p(\gamma_D)
     """
     shrinkage = -math.expm1(-ou.integral(positive("delta0", delta0)))
-    return shrinkage * _size("Mp", Mp) + ou.noise_scale(delta0) * standard_moment(
-        D, transport_order(p)
-    )
+    noise = ou.noise_scale(delta0) * standard_moment(D, transport_order(p))
+    return shrinkage * _size("Mp", Mp) + noise
 
 
 def truncation_bound(
