@@ -28,7 +28,9 @@ def test_frechet_distance_is_the_closed_form_for_commuting_gaussians(D, seed):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("n", "m", "D"), [(700, 400, 300), (40, 300, 64), (50, 50, 128)])
+@pytest.mark.parametrize(
+    ("n", "m", "D"), [(500, 300, 64), (700, 400, 300), (40, 300, 64), (50, 50, 128)]
+)
 def test_frechet_distance_matches_pytorch_fid(n, m, D, device, monkeypatch):
     # pytorch-fid passes `disp`, which newer SciPy has dropped.
     root = scipy.linalg.sqrtm

@@ -39,6 +39,11 @@ def test_ties_on_a_grid_do_not_inflate_the_mle(d, side, dtype):
     assert found.resolved
 
 
+def test_many_neighbours_read_a_large_grid_closely():
+    grid = np.indices((100, 100)).reshape(2, -1).T
+    assert abs(intrinsic_dimension(grid, k=100).value - 2) < 0.1
+
+
 def test_agrees_with_scikit_dimension_on_its_benchmark_manifolds():
     manifolds = skdim.datasets.BenchmarkManifolds(random_state=0).generate(n=1000)
     assert len(manifolds) > 20
