@@ -1,16 +1,17 @@
 """The exact score of a finite sample."""
 
-from functools import partial
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad, scaled_dot_product_attention
+from torch.nn.functional import pad
 
 from diffint.arguments import Array, as_points
+from diffint.diffusion.attention import SigmoidAttention, attend, has_sigmoid_kernels, steady_lead
 from diffint.diffusion.precision import widen
 from diffint.diffusion.schedule import OU
 from diffint.diffusion.score import Score
-from diffint.diffusion.screening import heavy_pairs
+from diffint.diffusion.screening import heavy_pairs, probe
 
 PAIRS_PER_BLOCK = 2**24
 CACHED_NUMBERS = 2**17  # a block of queries that stays in a CPU's cache
@@ -18,6 +19,9 @@ CACHED_NUMBERS = 2**17  # a block of queries that stays in a CPU's cache
 LOGIT_TOLERANCE = {torch.float32: 1e-3, torch.float64: 1e-7}
 # From this many coordinates, and products in a block, it pays to look for the points with weight.
 WIDE, MANY_PRODUCTS = 32, 2**27
+# From this many queries, and this much work, the sigmoid's kernels repay their set-up. A pair's
+# work is its coordinates, plus about 30 for its weight.
+MANY_QUERIES, MUCH_WORK = 128, 2**25
 
 
 class EmpiricalScore(Score):
@@ -76,16 +80,29 @@ class EmpiricalScore(Score):
             for dtype in (wanted, torch.float64)
             if torch.finfo(dtype).eps * largest_logit < LOGIT_TOLERANCE[dtype]
         ]
+        queries, keys_as = self._queries(x, m, sigma), partial(self._keys_as, x.device)
+        pairs = len(x) * len(self._keys)
+        wide = x.shape[1] >= WIDE and pairs * x.shape[1] >= MANY_PRODUCTS
+        many = len(x) >= MANY_QUERIES and pairs * (x.shape[1] + 30) >= MUCH_WORK
+        fusable = many and torch.float32 in precise and has_sigmoid_kernels(queries)
         fits_float32 = largest_logit < 1e15 and 1e-10 < self._radius < 1e10
-        large = x.shape[1] >= WIDE and len(x) * self._keys.numel() >= MANY_PRODUCTS
-        if large and fits_float32:
-            queries = self._queries(x, m, sigma).detach().float()
-            keys_as = partial(self._keys_as, x.device)
-            if pairs := heavy_pairs(queries, keys_as, largest_logit, wanted):
-                return self._mean_over_pairs(x, m, sigma, *pairs)
+        if (wide or fusable) and fits_float32:
+            single = queries.detach().float()
+            shortfalls = probe(single, keys_as(torch.float32))
+            lead = steady_lead(shortfalls) if fusable else None
+            search = single, keys_as, shortfalls, largest_logit, wanted
+            if wide and (heavy := heavy_pairs(*search, quick_sum=lead is not None)):
+                return self._mean_over_pairs(x, m, sigma, *heavy)
+            if lead is not None:
+                return self._sigmoid_attention(single, lead).double()
         if precise:
-            return self._mean_by_attention(x, m, sigma, precise[0])
+            return attend(queries.to(precise[0]), keys_as(precise[0]), x.shape[1]).double()
         return self._mean_by_differences(x, m, sigma)
+
+    @cached_property
+    def _sigmoid_attention(self) -> SigmoidAttention:
+        keys = self._keys_as(torch.device("cpu"), torch.float32)
+        return SigmoidAttention(keys, self.points.shape[1])
 
     def _keys_as(self, device: torch.device, dtype: torch.dtype) -> Tensor:
         if (device, dtype) not in self._converted:
@@ -107,12 +124,6 @@ class EmpiricalScore(Score):
         weights = (logits - top[query]).exp()[:, None]
         totals = torch.zeros_like(m).index_add(0, query, weights)
         return torch.zeros_like(x).index_add(0, query, weights * points) / totals
-
-    def _mean_by_attention(self, x: Tensor, m: Tensor, sigma: Tensor, dtype: torch.dtype) -> Tensor:
-        keys = self._keys_as(x.device, dtype)[None, None]
-        queries = self._queries(x, m, sigma).to(dtype)[None, None]
-        means = scaled_dot_product_attention(queries, keys, keys, scale=1.0)
-        return means[0, 0, :, : x.shape[1]].double()
 
     def _mean_by_differences(self, x: Tensor, m: Tensor, sigma: Tensor) -> Tensor:
         """Slow, for when inner products cancel even in float64, as with far-apart clusters."""

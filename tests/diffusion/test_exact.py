@@ -1,6 +1,8 @@
+import copy
 import math
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,18 +11,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import diffint as di
-from diffint.diffusion import CustomScore, empirical, screening
+from diffint.diffusion import CustomScore, attention, empirical, screening
 
 OU = di.OU()
+needs_sigmoids = pytest.mark.skipif(
+    not attention.has_sigmoid_kernels(torch.zeros(1)), reason="needs oneDNN on x86"
+)
 
 
 @pytest.fixture(
-    params=["as it comes", "screened in float32", "screened in bfloat16"], scope="module"
+    params=["as it comes", "by sigmoids", "screened in float32", "screened in bfloat16"],
+    scope="module",
 )
 def route(request):
-    """Sends even small inputs through the search for the points with weight."""
+    """Sends even small inputs the ways that large ones take."""
     with pytest.MonkeyPatch.context() as patch:
-        if request.param != "as it comes":
+        if request.param == "by sigmoids":
+            patch.setattr(empirical, "MANY_QUERIES", 0)
+            patch.setattr(empirical, "MUCH_WORK", 0)
+        elif request.param != "as it comes":
             patch.setattr(empirical, "MANY_PRODUCTS", 0)
             patch.setattr(screening, "has_fast_bfloat16", lambda _: "bfloat16" in request.param)
         yield
@@ -86,10 +95,51 @@ def test_screening_finds_every_pair_with_weight(n, log_t, seed):
     keys = torch.cat([keys, -keys.square().sum(1, keepdim=True) / 2], dim=1)
     queries = torch.cat([queries, torch.full((30, 1), 1 / (2 * t))], dim=1)
     largest = (queries.abs() @ keys.abs().T).max().item()
-    rows, columns = screening.heavy_pairs(queries.float(), keys.to, largest, torch.float32)
+    shortfalls = screening.probe(queries, keys)
+    search = queries.float(), keys.to, shortfalls, largest, torch.float32
+    rows, columns = screening.heavy_pairs(*search)
     left_out = (queries @ keys.T).softmax(1).index_put((rows, columns), torch.zeros(1).double())
     assert left_out.sum(1).max() < torch.finfo(torch.float32).eps
     assert len(set(zip(rows.tolist(), columns.tolist(), strict=True))) == len(rows)
+
+
+@needs_sigmoids
+@given(st.integers(1, 5000), st.floats(-2, 1.5), st.floats(-150, 150), st.integers(-9, 9))
+def test_sigmoid_attention_is_right_however_poor_its_guess(n, log_sharpness, lead, log_scale):
+    keys = (normal(n, 6) * 10.0**log_scale).float()
+    queries = (normal(40, 6, seed=1) * 10.0 ** (log_sharpness - log_scale)).float()
+    expected = (queries.double() @ keys.double().T).softmax(1) @ keys.double()[:, :5]
+    found = attention.SigmoidAttention(keys, 5)(queries, lead)
+    assert (found - expected).abs().max() < 2e-4 * 10.0**log_scale
+
+
+@needs_sigmoids
+def test_no_guess_slips_a_saturated_or_underflowed_weight_through():
+    keys, queries = normal(200, 6).float(), normal(10, 6, seed=1).float()
+    expected = (queries.double() @ keys.double().T).softmax(1) @ keys.double()[:, :5]
+    means = attention.SigmoidAttention(keys, 5)
+    assert max((means(queries, lead) - expected).abs().max() for lead in range(-60, 70)) < 1e-5
+
+
+@needs_sigmoids
+@pytest.mark.parametrize(("D", "t"), [(2, 3.0), (2, 0.01), (64, 1.0), (64, 0.3)])
+def test_large_inputs_seldom_need_a_second_attempt(D, t, monkeypatch):
+    data = normal(4100, D).float() / 2
+    x, score = OU.noise(data[:300], t, seed=1), di.EmpiricalScore(data, OU)
+    again = mock.Mock(wraps=attention.attend)
+    for module in (attention, empirical):
+        monkeypatch.setattr(module, "attend", again)
+    assert worst_error(score(x, t)[:40], autograd_score(data, x[:40], t)) < 1e-3
+    assert sum(len(call.args[0]) for call in again.call_args_list) < len(x) / 20
+    assert torch.equal(copy.deepcopy(score)(x, t), score(x, t))
+
+
+def test_large_inputs_keep_their_gradient():
+    data, x = normal(4100, 2).float(), normal(300, 2, seed=1).float().requires_grad_()
+    score, step = di.EmpiricalScore(data, OU), torch.tensor([1e-4, 0.0]).double()
+    (found,) = torch.autograd.grad(score(x, 0.5).sum(), x)
+    ahead, behind = (score(x.detach() + sign * step, 0.5).sum(1) for sign in (1, -1))
+    torch.testing.assert_close(found[:, 0], ((ahead - behind) / 2e-4).float(), atol=1e-4, rtol=1e-3)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's peak memory")

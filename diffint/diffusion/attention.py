@@ -1,0 +1,83 @@
+"""Means of a fixed set of keys, weighted by the softmax of their inner products with a query."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad, scaled_dot_product_attention
+
+TILE, LANDMARKS = 2048, 128
+# The log of a query's total weight must lie this near the target. Above, a sigmoid is no longer exp
+# to float32's precision. Below, the weights that underflow, from about -87, could matter.
+TARGET, ROOM = -36, 20
+# Values are scaled up to this, so that no product with so small a weight is subnormal.
+LARGEST_VALUE = 2.0**50
+
+
+def attend(queries: Tensor, keys: Tensor, width: int) -> Tensor:
+    """The first `width` columns of softmax(queries keysᵀ) keys, on any device, with gradients."""
+    keys = keys[None, None]
+    means = scaled_dot_product_attention(queries[None, None], keys, keys, scale=1.0)
+    return means[0, 0, :, :width]
+
+
+def has_sigmoid_kernels(queries: Tensor) -> bool:
+    """Whether `SigmoidAttention` can take these queries. It gives no gradient."""
+    return (
+        queries.is_cpu
+        and not queries.requires_grad
+        and torch.backends.mkldnn.is_available()
+        and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    )
+
+
+def steady_lead(shortfalls: Tensor) -> float | None:
+    """How far the best key leads the best of a few landmarks; None if queries differ much in that.
+
+    `shortfalls` come from `screening.probe`.
+    """
+    leads = shortfalls[:, :: 1 + shortfalls.shape[1] // LANDMARKS].amin(1)
+    lead = leads.median()
+    return lead.item() if (leads - lead).abs().median() < ROOM / 2 else None
+
+
+class SigmoidAttention:
+    """`attend` for float32 on an x86 CPU, with the softmax folded into the first product.
+
+    oneDNN can apply a sigmoid as it multiplies, and far below zero a sigmoid is exp. So each
+    query's logits are shifted down, by a guess at their largest. The total weight then shows
+    whether the guess was good; where it was not, `attend` answers.
+
+    Keys must be zero beyond their first `width` + 1 columns.
+    """
+
+    def __init__(self, keys: Tensor, width: int) -> None:
+        self.keys, self.width = keys, width
+        self.landmarks = keys[:: 1 + len(keys) // LANDMARKS]
+        self.gain = LARGEST_VALUE / float(keys[:, :width].abs().max())
+        # A column of ones carries each query's shift into its logits.
+        self.tiles = [
+            (pad(tile[:, : width + 1], (0, 1), value=1), self.gain * tile[:, :width].T.contiguous())
+            for tile in keys.split(TILE)
+        ]
+
+    def __call__(self, queries: Tensor, lead: float) -> Tensor:
+        """The means, given the `steady_lead` of these queries."""
+        tops = (queries @ self.landmarks.T).amax(1, keepdim=True) + lead
+        sums, totals = self._sums(torch.cat([queries[:, : self.width + 1], TARGET - tops], dim=1))
+        means = sums / (self.gain * totals[:, None])
+        if (wrong := (totals.log() - TARGET).abs() > ROOM).any():
+            means[wrong] = attend(queries[wrong], self.keys, self.width)
+        return means
+
+    def _sums(self, shifted: Tensor) -> tuple[Tensor, Tensor]:
+        sums, totals = shifted.new_zeros(len(shifted), self.width), shifted.new_zeros(len(shifted))
+        for keys, values in self.tiles:
+            weights = _product(shifted, keys, "sigmoid")
+            sums += _product(weights, values, "none")
+            totals += weights.sum(1)
+            del weights  # so that the next tile reuses this memory, and takes no fresh pages
+        return sums, totals
+
+
+def _product(left: Tensor, right: Tensor, activation: str) -> Tensor:
+    """activation(left rightᵀ), by the operator that torch's compiler uses for a linear layer."""
+    return torch.ops.mkldnn._linear_pointwise(left, right, None, activation, [], "")
