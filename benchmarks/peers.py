@@ -50,7 +50,7 @@ def race(name: str, ours: Callable[[], Any], *peers: Callable[[], Any], toleranc
     theirs, expected = min(map(timed, peers), key=lambda pair: pair[0])
     error = np.linalg.norm(np.subtract(answer, expected)) / np.linalg.norm(expected)
     print(
-        f"{name:<44}{mine:9.4f} s {theirs:9.4f} s {theirs / mine:7.1f}×  differs by {error:.0e}",
+        f"{name:<44}{mine:9.4f} s {theirs:9.4f} s {theirs / mine:8.2f}×  differs by {error:.0e}",
         flush=True,
     )
     assert error <= tolerance, f"{name}: the answers differ by {error:.1e}"
@@ -67,13 +67,19 @@ def by_assignment(x: np.ndarray, y: np.ndarray, p: int) -> float:
     return cost[linear_sum_assignment(cost)].mean() ** (1 / p)
 
 
+def solve_each(job: Callable[..., float], pairs: list[tuple], p: int) -> list[float]:
+    return [job(x, y, p) for x, y in pairs]
+
+
 def transport(largest: int) -> Iterator[float]:
     sizes = [n for n in (104, 504, 2000, 4000, 8000, 16_000) if n <= largest]
     for n, d, share, p in product(sizes, (2, 4, 10, 50), (1, 8), (1, 2)):
-        x, y = RNG.normal(size=(n, d)), RNG.normal(size=(n // share, d))
+        # A small problem's time depends on the draw, and a CPU learns the branches of one repeated.
+        draws = [RNG.normal(size=(2, n, d)) for _ in range(max(1, 2080 // n))]
+        pairs = [(x, y[: n // share]) for x, y in draws]
         # With sizes of 1:8, an assignment needs each point eight times, and is then the slower.
         peers = [by_simplex, by_assignment] if share == 1 else [by_simplex]
-        jobs = (partial(job, x, y, p) for job in (di.wasserstein, *peers))
+        jobs = (partial(solve_each, job, pairs, p) for job in (di.wasserstein, *peers))
         ratio = race(f"W{p}, {n} × {n // share} points, d = {d}", *jobs, tolerance=1e-8)
         if n >= 4000:
             yield ratio

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.spatial.distance import cdist
 from torch import Tensor
 
 from diffint.arguments import Array, transport_order
@@ -65,7 +64,7 @@ def _solve(x: Tensor, y: Tensor, p: float) -> tuple[float, Flow]:
     if x.shape[1] == 1:
         flow = _on_a_line(x.cpu().double().numpy()[:, 0], y.cpu().double().numpy()[:, 0], a, b)
     elif n * m <= _DENSE_PAIRS and n * m * x.shape[1] <= _DENSE_NUMBERS:
-        flow = dense_flow(cdist(x.cpu().numpy(), y.cpu().numpy()), a, b, p)
+        flow = dense_flow(x.cpu().numpy(), y.cpu().numpy(), a, b, p)
     if flow is None:
         flow = _merging_copies(x, y, a, b, p)
     longest = flow.length.max()

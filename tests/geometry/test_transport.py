@@ -54,7 +54,9 @@ def check_plan(plan, x, y, p):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("least", "most"), [(1, 60), (480, 600)], ids=["matrix", "search"])
+@pytest.mark.parametrize(
+    ("least", "most"), [(1, 60), (80, 200), (480, 700)], ids=["few", "matrix", "search"]
+)
 @settings(max_examples=10)
 @given(data=st.data())
 def test_equals_the_dense_solver(kind, least, most, data):
@@ -116,6 +118,17 @@ def test_near_copies_keep_their_digits(n):
     y = x + 1e-11 * noise
     expected = np.sqrt(((x - y) ** 2).sum(1).mean())
     assert wasserstein(x, y[::-1], p=2) == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("p", [1, 2])
+def test_near_copies_in_tight_pairs_are_told_apart(p):
+    """Which twin goes to which is decided far below the costs between pairs."""
+    x, y = clouds("gaussian", 120, 120, 2, 0)
+    centres = np.repeat(clouds("gaussian", 60, 1, 2, 1)[0], 2, axis=0)
+    x, y = centres + 1e-11 * x, centres + 1e-11 * y
+    costs = [cdist(x[i : i + 2], y[i : i + 2]) ** p for i in range(0, 120, 2)]
+    expected = (sum(min(pair.trace(), pair[::-1].trace()) for pair in costs) / 120) ** (1 / p)
+    assert wasserstein(x, y, p) == pytest.approx(expected, rel=1e-9, abs=0)
 
 
 @pytest.mark.parametrize("n", [30, 490])
