@@ -1,5 +1,6 @@
 """How far generated points are from real ones."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -8,7 +9,7 @@ from diffint.diffusion import Score
 from diffint.diffusion.precision import widen
 from diffint.geometry import nearest_neighbours
 
-KERNEL_ROWS, STRIP = 1024, 256
+KERNEL_ROWS = 1024
 
 
 def frechet_distance(a: Array, b: Array) -> float:
@@ -24,25 +25,24 @@ def frechet_distance(a: Array, b: Array) -> float:
     >>> round(frechet_distance([0.0, 2.0], [3.0, 5.0]), 9)
     9.0
     """
-    x, y = _feature_sets(a, b)
+    # NumPy, unlike torch, works out only half of a symmetric product.
+    x, y = (side.cpu().numpy() for side in _feature_sets(a, b))
     left, right = _covariance_factor(x), _covariance_factor(y)
-    shared = torch.linalg.svdvals(left @ right.T).sum()
-    spread = left.square().sum() + right.square().sum() - 2 * shared
-    return ((x.mean(0) - y.mean(0)).square().sum() + spread.clamp(min=0)).item()
+    shared = np.linalg.norm(left @ right.T, "nuc")
+    spread = np.square(left).sum() + np.square(right).sum() - 2 * shared
+    return float(np.square(x.mean(0) - y.mean(0)).sum() + max(spread, 0))
 
 
-def _covariance_factor(x: Tensor) -> Tensor:
+def _covariance_factor(x: np.ndarray) -> np.ndarray:
     """F with FᵀF the covariance of `x`, and no more rows than columns."""
-    centred = (x - x.mean(0)).div_((len(x) - 1) ** 0.5)
+    centred = x - x.mean(0)
+    centred /= (len(x) - 1) ** 0.5
     if len(x) <= x.shape[1]:
         return centred
-    # torch has no product for a symmetric result, so take the upper half strip by strip.
-    half = centred.new_zeros(x.shape[1], x.shape[1])
-    for start in range(0, len(half), STRIP):
-        rows = slice(start, start + STRIP)
-        half[rows, start:] = centred[:, rows].T @ centred[:, start:]
-    factor, singular = torch.linalg.cholesky_ex(half.triu() + half.triu(1).T, upper=True)
-    return torch.linalg.qr(centred, mode="r").R if singular else factor
+    try:
+        return np.linalg.cholesky(centred.T @ centred).T
+    except np.linalg.LinAlgError:  # singular, as when a feature never varies
+        return np.asarray(np.linalg.qr(centred, mode="r"))
 
 
 def kernel_distance(a: Array, b: Array) -> float:
