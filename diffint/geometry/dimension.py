@@ -60,7 +60,7 @@ def intrinsic_dimension(x: Array | Neighbourhoods, method: str = "mle", k: int =
     scales = np.median(r[:, 0]), np.median(r[:, -1 if method == "mle" else 1])
     doubt, ceiling = _doubt(found, r, scales[1])
     interval = min(value - margin, ceiling), value + margin
-    return estimate(method, value, interval, scales, doubt, found.notes)
+    return estimate(method, value, interval, scales, doubt, _notes(found, r))
 
 
 def local_dimensions(x: Array | Neighbourhoods, k: int = 20) -> Tensor:
@@ -119,7 +119,7 @@ def wasserstein_dimension(
     interval = solve(min(d - d_margin, ceiling), growth - margin), high
     scales = np.median(r[:, 0]), max(np.median(r[:, -1]), np.exp(np.quantile(radii, 0.99)))
     floor = (f"At its floor of 2p; the local dimension is {d:.2f}.",) if value == 2 * p else ()
-    return estimate(method, value, interval, scales, doubt, (*floor, *found.notes))
+    return estimate(method, value, interval, scales, doubt, (*floor, *_notes(found, r)))
 
 
 def upper_wasserstein_dimension(x: Array | Neighbourhoods, p: float = 1, k: int = 20) -> Dimension:
@@ -146,6 +146,11 @@ def _on_a_grid(r: np.ndarray) -> bool:
     """Whether ties are common, in about a thousand of the rows."""
     some = r[:: 1 + len(r) // 1009]
     return bool(np.mean(some[:, 1:] < some[:, :-1] * (1 + _TIE)) > _GRID_TIES)
+
+
+def _notes(found: Neighbourhoods, r: np.ndarray) -> tuple[str, ...]:
+    ties = "Many distances tie, as on a grid or after rounding, so noise was not checked for."
+    return (ties, *found.notes) if _on_a_grid(r) else found.notes
 
 
 def _invert(inverse: float) -> float:

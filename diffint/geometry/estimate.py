@@ -16,7 +16,7 @@ class Dimension:
         resolved: False where the sample is too sparse to settle the dimension. The interval then
             has no upper end, and its lower end is a lower bound, unless the data is curved or
             noisy on scales that the sample does not reveal.
-        notes: Why it is unresolved, and whatever was done about repeated points.
+        notes: Why it is unresolved, and whatever was done about ties and repeated points.
     """
 
     method: str

@@ -39,6 +39,15 @@ def test_ties_on_a_grid_do_not_inflate_the_mle(d, side, dtype):
     assert found.resolved
 
 
+def test_rounding_that_hides_noise_is_reported():
+    rng = np.random.default_rng(0)
+    angle = rng.uniform(0, 2 * np.pi, 3000)
+    noisy = np.c_[np.cos(angle), np.sin(angle), 0 * angle] + 0.01 * rng.normal(size=(3000, 3))
+    for estimator in (intrinsic_dimension, wasserstein_dimension):
+        assert "rises" in str(estimator(noisy)) and " tie" not in str(estimator(noisy))
+        assert "noise was not checked for" in str(estimator(noisy.round(2)))
+
+
 def test_many_neighbours_read_a_large_grid_closely():
     grid = np.indices((100, 100)).reshape(2, -1).T
     assert abs(intrinsic_dimension(grid, k=100).value - 2) < 0.1
