@@ -62,7 +62,8 @@ class EmpiricalScore(Score):
             size = min(size, max(256, CACHED_NUMBERS // rows.shape[1]))
         size = 1 << size.bit_length() - 1  # a power of two divides evenly among threads
         blocks = map(self._evaluate_block, rows.split(size), m.split(size), sigma.split(size))
-        return torch.cat(list(blocks))
+        with torch.autocast(m.device.type, enabled=False):  # a caller's would round the logits
+            return torch.cat(list(blocks))
 
     def _evaluate_block(self, rows: Tensor, m: Tensor, sigma: Tensor) -> Tensor:
         x = torch.addcmul(widen(rows), m, self._centre.to(m.device), value=-1)

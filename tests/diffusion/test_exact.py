@@ -134,6 +134,15 @@ def test_large_inputs_seldom_need_a_second_attempt(D, t, monkeypatch):
     assert torch.equal(copy.deepcopy(score)(x, t), score(x, t))
 
 
+@pytest.mark.usefixtures("route")
+@pytest.mark.parametrize("t", [0.01, 1.0])
+def test_a_callers_autocast_leaves_the_exact_score_exact(t, device):
+    score, x = di.EmpiricalScore(normal(300, 40).float().to(device), OU), normal(50, 40, seed=1)
+    expected = score(x.float().to(device), t)
+    with torch.autocast(expected.device.type, torch.bfloat16):
+        torch.testing.assert_close(score(x.float().to(device), t), expected)
+
+
 def test_large_inputs_keep_their_gradient():
     data, x = normal(4100, 2).float(), normal(300, 2, seed=1).float().requires_grad_()
     score, step = di.EmpiricalScore(data, OU), torch.tensor([1e-4, 0.0]).double()

@@ -44,7 +44,8 @@ def test_rounding_that_hides_noise_is_reported():
     angle = rng.uniform(0, 2 * np.pi, 3000)
     noisy = np.c_[np.cos(angle), np.sin(angle), 0 * angle] + 0.01 * rng.normal(size=(3000, 3))
     for estimator in (intrinsic_dimension, wasserstein_dimension):
-        assert "rises" in str(estimator(noisy)) and " tie" not in str(estimator(noisy))
+        assert "rises" in str(estimator(noisy))
+        assert " tie" not in str(estimator(noisy))
         assert "noise was not checked for" in str(estimator(noisy.round(2)))
 
 
