@@ -28,9 +28,11 @@ class _ByChannel(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, images: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
         centred = images - _spread(_in_groups(_means(images, weight)), images)
-        precision = (_in_groups(_means(centred * centred, weight)) + eps).rsqrt()
+        squares = centred * centred
+        precision = (_in_groups(_means(squares, weight)) + eps).rsqrt()
         context.save_for_backward(centred, precision, weight)
-        return torch.addcmul(_spread(bias, images), centred, _spread(weight * precision, images))
+        shift, scale = _spread(bias, images), _spread(weight * precision, images)
+        return torch.addcmul(shift, centred, scale, out=squares)  # fresh memory costs page faults
 
     @staticmethod
     @torch.autograd.function.once_differentiable

@@ -1,11 +1,12 @@
 """The UNet of the paper's §2, in the style of Ho, Jain and Abbeel's."""
 
+import copy
 import math
 from collections.abc import Collection, Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, scaled_dot_product_attention, silu
+from torch.nn.functional import conv_transpose2d, interpolate, scaled_dot_product_attention, silu
 
 from diffint.arguments import count
 from diffint.diffusion.group_norm import GROUPS, GroupNorm
@@ -26,8 +27,8 @@ class ResidualBlock(nn.Module):
         self.attention = Attention(outputs) if attend else nn.Identity()
 
     def forward(self, x: Tensor, time: Tensor) -> Tensor:
-        h = self.conv1(silu(self.norm1(x))).add_(self.time(time)[:, :, None, None])
-        return self.attention(self.conv2(silu(self.norm2(h))).add_(self.shortcut(x)))
+        h = self.conv1(_activate(self.norm1(x))).add_(self.time(time)[:, :, None, None])
+        return self.attention(self.conv2(_activate(self.norm2(h))).add_(self.shortcut(x)))
 
 
 class Attention(nn.Module):
@@ -52,6 +53,29 @@ def _attend(projected: Tensor) -> Tensor:
         heads = (projected.float() if projected.is_cpu else projected)[:, None]
         queries, keys, values = heads.chunk(3, dim=-1)
         return scaled_dot_product_attention(queries, keys, values)[:, 0]
+
+
+class Enlargement(nn.Conv2d):
+    """Stretches images by repeating pixels, and then convolves them."""
+
+    folded: Tensor | None
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, width, 3, padding=1)
+        self.register_buffer("folded", None, persistent=False)
+
+    def fold(self) -> None:
+        """At double the size, two of any three taps read one pixel: add their weights now."""
+        kernel = self.weight
+        for axis in (2, 3):
+            first, middle, last = kernel.unbind(axis)
+            kernel = torch.stack([last, middle + last, first + middle, first], dim=axis)
+        self.folded = kernel.transpose(0, 1).contiguous(memory_format=torch.channels_last)
+
+    def forward(self, x: Tensor, size: torch.Size) -> Tensor:  # type: ignore[override]
+        if self.folded is None or size != (2 * x.shape[2], 2 * x.shape[3]):
+            return super().forward(interpolate(x, size=size))
+        return conv_transpose2d(x, self.folded, self.bias, stride=2, padding=1)
 
 
 class UNet(nn.Module):
@@ -114,7 +138,7 @@ class UNet(nn.Module):
                 )
                 width = narrower
             if level:
-                self.up.append(_convolution(width, width))
+                self.up.append(Enlargement(width))
 
         self.norm, self.last = GroupNorm(width), _convolution(width, outputs)
         for parameter in self.last.parameters():
@@ -137,11 +161,25 @@ class UNet(nn.Module):
             if isinstance(layer, ResidualBlock):
                 x = layer(torch.cat([x, skips.pop()], dim=1), time)
             else:
-                x = layer(interpolate(x, size=skips[-1].shape[2:]))
-        return self.last(silu(self.norm(x)))
+                x = layer(x, skips[-1].shape[2:])
+        return self.last(_activate(self.norm(x)))
+
+    def frozen(self, dtype: torch.dtype) -> "UNet":
+        """A copy for sampling, with its weights made ready once for products in `dtype`."""
+        network = copy.deepcopy(self).requires_grad_(False)
+        for layer in network.modules():
+            if isinstance(layer, Enlargement):
+                layer.fold()
+            if isinstance(layer, nn.Conv2d | nn.Linear):
+                layer.to(dtype)
+        return network
 
     def __repr__(self) -> str:
         return f"UNet(widths={self.widths}, weights={sum(p.numel() for p in self.parameters()):,})"
+
+
+def _activate(x: Tensor) -> Tensor:
+    return silu(x, inplace=not x.requires_grad)
 
 
 def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:

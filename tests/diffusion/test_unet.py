@@ -1,8 +1,10 @@
+import copy
+
 import pytest
 import torch
 
 import diffint as di
-from diffint.diffusion import LearnedScore
+from diffint.diffusion import LearnedScore, image_predictor
 from diffint.diffusion.image_predictor import ImagePredictor
 from diffint.diffusion.unet import Attention, ResidualBlock, UNet
 from diffint.experiment import draw_latents, render
@@ -42,7 +44,7 @@ def test_unet_computes_what_diffusers_does_with_the_same_weights():
 
     # Ours fuses the query, key and value maps, and takes each shortcut a little earlier.
     def kind(layer):
-        return type(layer).__name__, getattr(layer, "kernel_size", None)
+        return getattr(layer, "kernel_size", type(layer).__name__)
 
     sources = layers_in_order_of_use(theirs)
     for layer in layers_in_order_of_use(ours):
@@ -56,6 +58,36 @@ def test_unet_computes_what_diffusers_does_with_the_same_weights():
     torch.testing.assert_close(
         ours(images, timesteps), theirs(images, timesteps).sample, atol=1e-4, rtol=0
     )
+
+
+def scrambled(module):
+    """A new UNet's last layer is zero, which would hide any fault before it."""
+    stream = torch.Generator().manual_seed(0)
+    for parameter in module.requires_grad_(False).parameters():
+        parameter += 0.05 * torch.randn(parameter.shape, generator=stream)
+    return module
+
+
+@pytest.mark.parametrize("shape", [(28, 28), (16, 8), (7, 12), (1, 1)])
+def test_a_frozen_unet_computes_the_same(shape):
+    unet = scrambled(UNet(widths=(8, 16, 16, 24))).double()
+    images = torch.randn(3, 3, *shape, generator=torch.Generator().manual_seed(1)).double()
+    times = torch.tensor([1.0, 50.0, 900.0]).double()
+    torch.testing.assert_close(unet.frozen(torch.float64)(images, times), unet(images, times))
+
+
+@pytest.mark.parametrize("corrects", [False, True])
+def test_sampling_predicts_what_training_does_and_leaves_the_weights(corrects, monkeypatch):
+    monkeypatch.setattr(image_predictor, "CACHED_NUMBERS", 3 * 8 * 8 * 8)  # three images a block
+    images = render("hills", draw_latents(7, 10), 8)
+    gaussian = di.GaussianScore.fit(images, di.OU()) if corrects else None
+    predictor = scrambled(ImagePredictor((3, 8, 8), gaussian, (8, 16), (1,), 1, seed=0))
+    arguments = images.flatten(1), *torch.linspace(0.1, 0.9, 21).view(3, 7, 1)
+    expected, weights = predictor(*arguments), copy.deepcopy(predictor.state_dict())
+    with torch.no_grad():
+        found = predictor.for_loops()(*arguments)
+    assert (found - expected).norm() < 0.03 * expected.norm()  # bfloat16, where that is fast
+    torch.testing.assert_close(predictor.state_dict(), weights, atol=0, rtol=0)
 
 
 def test_a_narrow_unet_gives_back_eight_images_in_their_own_range(device):
