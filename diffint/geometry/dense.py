@@ -1,5 +1,8 @@
 """Exact transport between sets so small that the whole matrix of costs can be held."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
@@ -14,9 +17,18 @@ _MANY_PAIRS, _LOPSIDED = 20_000, 4
 _TEMPERATURES, _SWEEPS, _RELAXATION = (8, 1), 20, 1.8
 # An edge is likely if it is within this many blurs of its row's best.
 _REACH = 6
+# Past this share of the edges, or so many rounds of guesses, the whole matrix is quicker.
+_FEW_EDGES, _ROUNDS = 0.25, 3
 _LEAST_BLUR = 1e-30  # float32 must hold it
-# A plan's sources, targets and masses, and the potential of each column.
-Attempt = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray] | None
+
+
+class Attempt(NamedTuple):
+    """A plan not yet proved optimal, and the potential v of each column."""
+
+    source: np.ndarray
+    target: np.ndarray
+    mass: np.ndarray
+    v: np.ndarray
 
 
 def dense_flow(x: np.ndarray, y: np.ndarray, a: np.ndarray, b: np.ndarray, p: float) -> Flow | None:
@@ -49,15 +61,13 @@ def dense_flow(x: np.ndarray, y: np.ndarray, a: np.ndarray, b: np.ndarray, p: fl
     return None if underflowed else Flow(source, target, mass, lengths)
 
 
-def _proved_plan(costs: np.ndarray, a: np.ndarray, b: np.ndarray) -> Attempt:
-    for solve in (_on_likely_edges, _on_all_edges):
-        if attempt := solve(costs, a, b):
-            source, target, mass, v = attempt
-            v = v - v[0]
-            # With this u, the potentials are feasible on every edge, and so bound the optimum.
-            u, cost = (costs - v).min(1), mass @ costs[source, target]
-            if cost - a @ u - b @ v + rounding(a, u, b, v) <= simplex.TOLERANCE * cost:
-                return attempt
+def _proved_plan(costs: np.ndarray, a: np.ndarray, b: np.ndarray) -> Attempt | None:
+    for plan in filter(None, _candidates(costs, a, b)):
+        v = plan.v - plan.v[0]
+        # With this u, the potentials are feasible on every edge, and so bound the optimum.
+        u, cost = (costs - v).min(1), plan.mass @ costs[plan.source, plan.target]
+        if cost - a @ u - b @ v + rounding(a, u, b, v) <= simplex.TOLERANCE * cost:
+            return plan
     return None
 
 
@@ -74,37 +84,62 @@ def _head_start(costs: np.ndarray) -> np.ndarray:
     return v + _sinkhorn(rough, blur, sweeps=5 + len(costs) // 32)
 
 
-def _on_all_edges(costs: np.ndarray, a: np.ndarray, b: np.ndarray) -> Attempt:
-    from ot.lp.emd_wrap import emd_c  # slow to import
+def _candidates(costs: np.ndarray, a: np.ndarray, b: np.ndarray) -> Iterator[Attempt | None]:
+    """Plans to put to the proof, the quickest to find first."""
+    if not (guess := _rough_reduction(costs)):
+        yield _on_all_edges(costs, a, b)
+        return
+    reduced, v, blur = guess
+    likely = reduced <= _REACH * blur
+    for _ in range(_ROUNDS):
+        edges = np.flatnonzero(likely)
+        if len(edges) > _FEW_EDGES * likely.size or not (plan := _on_edges(edges, reduced, a, b)):
+            break
+        yield plan._replace(v=v + plan.v)
+        # The plan's own potentials point to the edges that it missed.
+        priced = reduced - plan.v
+        likely |= priced <= priced.min(1, keepdims=True) + _REACH * blur / 2
+    # Even a guess that missed shortens the search of the whole matrix.
+    plan = _on_all_edges(reduced, a, b)
+    yield plan and plan._replace(v=v + plan.v)
 
-    plan, _, _, v, status = emd_c(a, b, costs, 2**62, 1)
-    source, target = divmod(np.flatnonzero(plan > 0), len(b))
-    return (source, target, plan[source, target], v) if status == OPTIMAL else None
 
-
-def _on_likely_edges(costs: np.ndarray, a: np.ndarray, b: np.ndarray) -> Attempt:
-    """The best plan on the few edges of each row that rough potentials favour, if there is one."""
-    from ot.lp.emd_wrap import emd_c_sparse  # slow to import
-
-    if costs.size < _MANY_PAIRS or not _REACH < len(b) <= len(a) / _LOPSIDED:
+def _rough_reduction(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray, float] | None:
+    """Where it pays: the costs less rough potentials, those of the columns, and their blur."""
+    n, m = costs.shape
+    if costs.size < _MANY_PAIRS or not _REACH < m <= n / _LOPSIDED:
         return None
     _, v = _reduce(reduced := costs.copy())
     if (blur := _blur(reduced, rows=64, rank=1) / 2) < _LEAST_BLUR:
         return None
-    reduced /= blur
     for temperature in _TEMPERATURES:
-        guess = _sinkhorn(reduced.astype(np.float32), temperature, _SWEEPS, relaxed=True)
+        guess = _sinkhorn(reduced.astype(np.float32), temperature * blur, _SWEEPS, relaxed=True)
         reduced -= guess
         reduced -= reduced.min(1, keepdims=True)
-        v += blur * guess
-    edges = np.flatnonzero(reduced <= _REACH)
+        v += guess
+    return reduced, v, blur
+
+
+def _on_all_edges(costs: np.ndarray, a: np.ndarray, b: np.ndarray) -> Attempt | None:
+    from ot.lp.emd_wrap import emd_c  # slow to import
+
+    plan, _, _, v, status = emd_c(a, b, costs, 2**62, 1)
+    source, target = divmod(np.flatnonzero(plan > 0), len(b))
+    return Attempt(source, target, plan[source, target], v) if status == OPTIMAL else None
+
+
+def _on_edges(edges: np.ndarray, costs: np.ndarray, a: np.ndarray, b: np.ndarray) -> Attempt | None:
+    """The best plan on these entries of the flattened costs, if they can carry one."""
+    from ot.lp.emd_wrap import emd_c_sparse  # slow to import
+
     ends = (end.astype(np.uint64) for end in divmod(edges, len(b)))
-    source, target, mass, _, _, dv, status = emd_c_sparse(
-        a, b, *ends, reduced.ravel()[edges], 2**62, None, None
+    unit = float((kept := costs.ravel()[edges]).max()) or 1.0  # the solver's tolerance is absolute
+    source, target, mass, _, _, v, status = emd_c_sparse(
+        a, b, *ends, kept / unit, 2**62, None, None
     )
     if status != OPTIMAL:
         return None
-    return source.astype(np.int64), target.astype(np.int64), mass, v + blur * dv
+    return Attempt(source.astype(np.int64), target.astype(np.int64), mass, unit * v)
 
 
 def _reduce(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

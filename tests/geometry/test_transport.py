@@ -87,9 +87,29 @@ def test_a_guess_at_the_edges_is_used_only_if_it_is_optimal(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(small, "_on_all_edges", lambda *_: pytest.fail("the guess was not enough"))
         assert wasserstein(x, y) == expected
-    poor = (*simplex.staircase(np.full(600, 7.0), np.full(70, 60.0)), np.zeros(70))
-    monkeypatch.setattr(small, "_on_likely_edges", lambda *_: poor)
+    poor = small.Attempt(*simplex.staircase(np.full(600, 7.0), np.full(70, 60.0)), np.zeros(70))
+    monkeypatch.setattr(small, "_on_edges", lambda *_: poor)
     assert wasserstein(x, y) == expected
+
+
+def test_a_guess_that_falls_short_is_widened(monkeypatch):
+    solve, rounds = small._on_edges, []
+    monkeypatch.setattr(small, "_on_edges", lambda *given: rounds.append(1) or solve(*given))
+    monkeypatch.setattr(small, "_on_all_edges", lambda *_: pytest.fail("the guess was not enough"))
+    draws = np.random.default_rng(0).uniform(size=(6, 1800, 2))
+    for x, y in ((points[:1600], points[1600:]) for points in draws):
+        assert wasserstein(x, y) == pytest.approx(dense(x, y, 1), rel=1e-9)
+    assert len(rounds) > len(draws)
+
+
+@pytest.mark.parametrize("p", [1, 2])
+def test_a_guess_that_cannot_carry_the_mass_still_gives_a_proved_plan(p):
+    x, y = clouds("gaussian", 600, 70, 3, 0)
+    x[:300, 0] += 30
+    y[:10, 0] += 30
+    flow = small.dense_flow(x, y, np.full(600, 7.0), np.full(70, 60.0), p)
+    found = np.average(flow.length**p, weights=flow.mass) ** (1 / p)
+    assert found == pytest.approx(dense(x, y, p), rel=1e-9)
 
 
 @pytest.mark.parametrize("kind", KINDS)
