@@ -12,8 +12,10 @@ from diffint.geometry.simplex import OPTIMAL, Flow, rounding
 
 # With this many rows, Sinkhorn's potentials save an assignment more time than they take.
 _MANY_ROWS = 80
-# With this many pairs, and sizes this unequal, it pays to guess which edges the plan will use.
-_MANY_PAIRS, _LOPSIDED = 20_000, 4
+# With this many rows, whose favourites are so small a share of the columns, the simplex is quicker.
+_CROWD, _FEW_FAVOURITES = 300, 0.6
+# With this many pairs, it pays to guess which edges the plan will use.
+_MANY_PAIRS = 20_000
 _TEMPERATURES, _SWEEPS, _RELAXATION = (8, 1), 20, 1.8
 # An edge is likely if it is within this many blurs of its row's best.
 _REACH = 6
@@ -48,8 +50,8 @@ def dense_flow(x: np.ndarray, y: np.ndarray, a: np.ndarray, b: np.ndarray, p: fl
     costs *= longest**-power
     if p != power:
         costs **= p
-    if len(a) == len(b):
-        costs -= _head_start(costs)
+    if len(a) == len(b) and not _crowded(costs, start := _head_start(costs)):
+        costs -= start
         (source, target), mass = linear_sum_assignment(costs), a
     elif plan := _proved_plan(costs, a, b):
         source, target, mass, _ = plan
@@ -84,6 +86,12 @@ def _head_start(costs: np.ndarray) -> np.ndarray:
     return v + _sinkhorn(rough, blur, sweeps=5 + len(costs) // 32)
 
 
+def _crowded(costs: np.ndarray, v: np.ndarray) -> bool:
+    """Whether many rows want the same columns, which makes an assignment's searches long."""
+    n = len(costs)
+    return n >= _CROWD and len(np.unique((costs - v).argmin(1))) < _FEW_FAVOURITES * n
+
+
 def _candidates(costs: np.ndarray, a: np.ndarray, b: np.ndarray) -> Iterator[Attempt | None]:
     """Plans to put to the proof, the quickest to find first."""
     if not (guess := _rough_reduction(costs)):
@@ -106,8 +114,7 @@ def _candidates(costs: np.ndarray, a: np.ndarray, b: np.ndarray) -> Iterator[Att
 
 def _rough_reduction(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray, float] | None:
     """Where it pays: the costs less rough potentials, those of the columns, and their blur."""
-    n, m = costs.shape
-    if costs.size < _MANY_PAIRS or not _REACH < m <= n / _LOPSIDED:
+    if costs.size < _MANY_PAIRS or costs.shape[1] <= _REACH:
         return None
     _, v = _reduce(reduced := costs.copy())
     if (blur := _blur(reduced, rows=64, rank=1) / 2) < _LEAST_BLUR:

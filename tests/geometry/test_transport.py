@@ -103,6 +103,17 @@ def test_a_guess_that_falls_short_is_widened(monkeypatch):
 
 
 @pytest.mark.parametrize("p", [1, 2])
+def test_rows_that_crowd_the_same_columns_go_to_the_simplex(monkeypatch, p):
+    monkeypatch.setattr(small, "linear_sum_assignment", lambda _: pytest.fail("assigned"))
+    x, y = clouds("gaussian", 400, 400, 2, 0)
+    costs = cdist(x, y + 3) ** p
+    expected = costs[linear_sum_assignment(costs)].mean() ** (1 / p)
+    plan = transport_plan(x, y + 3, p)
+    assert plan.distance == pytest.approx(expected, rel=1e-9)
+    check_plan(plan, x, y + 3, p)
+
+
+@pytest.mark.parametrize("p", [1, 2])
 def test_a_guess_that_cannot_carry_the_mass_still_gives_a_proved_plan(p):
     x, y = clouds("gaussian", 600, 70, 3, 0)
     x[:300, 0] += 30
