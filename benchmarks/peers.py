@@ -34,20 +34,23 @@ from diffint.geometry import measure
 RNG = np.random.default_rng(2027)
 
 
-def timed(job: Callable[[], Any]) -> tuple[float, Any]:
-    """The best time of as many runs as fit in a second, and the answer."""
-    times: list[float] = []
-    while sum(times) < 1 and len(times) < 500:
-        start = time.perf_counter()
-        answer = job()
-        times.append(time.perf_counter() - start)
-    return min(times), answer
+def timed(*jobs: Callable[[], Any]) -> list[tuple[float, Any]]:
+    """Each job's best time, of as many runs as fit in a second, and its answer."""
+    times: dict[Callable, list[float]] = {job: [] for job in jobs}
+    answers = {}
+    # In turns, so that a slow spell of the machine falls on all alike.
+    while due := [job for job in jobs if sum(times[job]) < 1 and len(times[job]) < 500]:
+        for job in due:
+            start = time.perf_counter()
+            answers[job] = job()
+            times[job].append(time.perf_counter() - start)
+    return [(min(times[job]), answers[job]) for job in jobs]
 
 
 def race(name: str, ours: Callable[[], Any], *peers: Callable[[], Any], tolerance: float) -> float:
     """Prints one row, and returns how many times faster we are than the fastest peer."""
-    mine, answer = timed(ours)
-    theirs, expected = min(map(timed, peers), key=lambda pair: pair[0])
+    (mine, answer), *others = timed(ours, *peers)
+    theirs, expected = min(others, key=lambda pair: pair[0])
     error = np.linalg.norm(np.subtract(answer, expected)) / np.linalg.norm(expected)
     print(
         f"{name:<44}{mine:9.4f} s {theirs:9.4f} s {theirs / mine:8.2f}×  differs by {error:.0e}",
@@ -71,18 +74,43 @@ def solve_each(job: Callable[..., float], pairs: list[tuple], p: int) -> list[fl
     return [job(x, y, p) for x, y in pairs]
 
 
+def clusters(shape: tuple[int, int, int]) -> np.ndarray:
+    centres = RNG.normal(scale=2, size=(6, shape[2]))
+    return centres[RNG.integers(6, size=shape[:2])] + RNG.normal(scale=0.15, size=shape)
+
+
+# Each draws a pair of clouds, of shape (2, n, d).
+LAWS = {
+    "Gaussian": lambda shape: RNG.normal(size=shape),
+    "uniform": lambda shape: RNG.uniform(size=shape),
+    "heavy tails": lambda shape: RNG.standard_t(2, size=shape),
+    "apart": lambda shape: RNG.normal([[[0]], [[3]]], size=shape),
+    "clusters": clusters,
+}
+
+
+def race_transport(law: str, n: int, d: int, share: int, p: int) -> float:
+    # A small problem's time depends on the draw, and a CPU learns the branches of one repeated.
+    draws = [LAWS[law]((2, n, d)) for _ in range(max(1, 2080 // n))]
+    pairs = [(x, y[: n // share]) for x, y in draws]
+    # With sizes of 1:8, an assignment needs each point eight times, and is then the slower.
+    peers = [by_simplex, by_assignment] if share == 1 else [by_simplex]
+    jobs = (partial(solve_each, job, pairs, p) for job in (di.wasserstein, *peers))
+    return race(f"W{p}, {n} × {n // share}, d = {d}, {law}", *jobs, tolerance=1e-8)
+
+
 def transport(largest: int) -> Iterator[float]:
     sizes = [n for n in (104, 504, 2000, 4000, 8000, 16_000) if n <= largest]
     for n, d, share, p in product(sizes, (2, 4, 10, 50), (1, 8), (1, 2)):
-        # A small problem's time depends on the draw, and a CPU learns the branches of one repeated.
-        draws = [RNG.normal(size=(2, n, d)) for _ in range(max(1, 2080 // n))]
-        pairs = [(x, y[: n // share]) for x, y in draws]
-        # With sizes of 1:8, an assignment needs each point eight times, and is then the slower.
-        peers = [by_simplex, by_assignment] if share == 1 else [by_simplex]
-        jobs = (partial(solve_each, job, pairs, p) for job in (di.wasserstein, *peers))
-        ratio = race(f"W{p}, {n} × {n // share} points, d = {d}", *jobs, tolerance=1e-8)
+        ratio = race_transport("Gaussian", n, d, share, p)
         if n >= 4000:
             yield ratio
+
+
+def laws() -> Iterator[float]:
+    """Small transport, where the gain is least, on points that are not Gaussian."""
+    for case in product(list(LAWS)[1:], (104, 504, 2000), (2, 10), (1, 8), (1, 2)):
+        yield race_transport(*case)
 
 
 def by_softmax(points: torch.Tensor, x: torch.Tensor, m: float, sigma: float) -> torch.Tensor:
@@ -161,7 +189,9 @@ def evaluations() -> Iterator[float]:
     return iter(())
 
 
-JOBS = {job.__name__: job for job in (transport, score, dimension, frechet, images, evaluations)}
+JOBS = {
+    job.__name__: job for job in (transport, laws, score, dimension, frechet, images, evaluations)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Time diffint beside its peers.")
