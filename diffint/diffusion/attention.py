@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad, scaled_dot_product_attention
 
+from diffint import onednn
+
 TILE, LANDMARKS = 2048, 128
 # The log of a query's total weight must lie this near the target. Above, a sigmoid is no longer exp
 # to float32's precision. Below, the weights that underflow, from about -87, could matter.
@@ -19,16 +21,6 @@ def attend(queries: Tensor, keys: Tensor, width: int) -> Tensor:
     return means[0, 0, :, :width]
 
 
-def has_sigmoid_kernels(queries: Tensor) -> bool:
-    """Whether `SigmoidAttention` can take these queries. It gives no gradient."""
-    return (
-        queries.is_cpu
-        and not queries.requires_grad
-        and torch.backends.mkldnn.is_available()
-        and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    )
-
-
 def steady_lead(shortfalls: Tensor) -> float | None:
     """How far the best key leads the best of a few landmarks; None if queries differ much in that.
 
@@ -40,7 +32,7 @@ def steady_lead(shortfalls: Tensor) -> float | None:
 
 
 class SigmoidAttention:
-    """`attend` for float32 on an x86 CPU, with the softmax folded into the first product.
+    """`attend` for float32 that `onednn.accepts`, with the softmax folded into the first product.
 
     oneDNN can apply a sigmoid as it multiplies, and far below zero a sigmoid is exp. So each
     query's logits are shifted down, by a guess at their largest. The total weight then shows
@@ -71,13 +63,8 @@ class SigmoidAttention:
     def _sums(self, shifted: Tensor) -> tuple[Tensor, Tensor]:
         sums, totals = shifted.new_zeros(len(shifted), self.width), shifted.new_zeros(len(shifted))
         for keys, values in self.tiles:
-            weights = _product(shifted, keys, "sigmoid")
-            sums += _product(weights, values, "none")
+            weights = onednn.product(shifted, keys, "sigmoid")
+            sums += onednn.product(weights, values)
             totals += weights.sum(1)
             del weights  # so that the next tile reuses this memory, and takes no fresh pages
         return sums, totals
-
-
-def _product(left: Tensor, right: Tensor, activation: str) -> Tensor:
-    """activation(left rightᵀ), by the operator that torch's compiler uses for a linear layer."""
-    return torch.ops.mkldnn._linear_pointwise(left, right, None, activation, [], "")

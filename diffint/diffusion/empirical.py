@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from diffint import onednn
 from diffint.arguments import Array, as_points
-from diffint.diffusion.attention import SigmoidAttention, attend, has_sigmoid_kernels, steady_lead
+from diffint.diffusion.attention import SigmoidAttention, attend, steady_lead
 from diffint.diffusion.precision import widen
 from diffint.diffusion.schedule import OU
 from diffint.diffusion.score import Score
@@ -85,7 +86,7 @@ class EmpiricalScore(Score):
         pairs = len(x) * len(self._keys)
         wide = x.shape[1] >= WIDE and pairs * x.shape[1] >= MANY_PRODUCTS
         many = len(x) >= MANY_QUERIES and pairs * (x.shape[1] + 30) >= MUCH_WORK
-        fusable = many and torch.float32 in precise and has_sigmoid_kernels(queries)
+        fusable = many and torch.float32 in precise and onednn.accepts(queries)
         fits_float32 = largest_logit < 1e15 and 1e-10 < self._radius < 1e10
         if (wide or fusable) and fits_float32:
             single = queries.detach().float()

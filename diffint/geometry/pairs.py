@@ -11,6 +11,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from diffint import onednn
 from diffint.arguments import Array, as_rows, generator
 from diffint.progress import progress_bar
 
@@ -19,6 +20,8 @@ PRECISIONS = (torch.float32, torch.float64, None)
 _GROUP = 16
 # From this many coordinates, it pays to hold all pairs within one set and work out half of them.
 _WIDE, _SQUARE_PAIRS, _STRIP = 512, 2**26, 512
+# From this many coordinates, oneDNN's products repay their set-up. A tile stays in the cache.
+_LONG_ROWS, _TILE = 64, 2048
 
 
 def as_cloud(name: str, points: Array, at_least: int = 1) -> Tensor:
@@ -116,7 +119,14 @@ def _has_float32(x: Tensor) -> bool:
     if not x.is_cpu:
         return False  # a GPU chooses its kernel by shape, so no probe is safe
     probe = torch.full((64, 64), 1 + 2**-20, dtype=torch.float32)
-    return torch.equal(probe @ torch.eye(64, dtype=torch.float32), probe)
+    identity = torch.eye(64, dtype=torch.float32)
+    return torch.equal(probe @ identity, probe) and (
+        not _suits_onednn(x) or torch.equal(onednn.product(probe, identity), probe)
+    )
+
+
+def _suits_onednn(x: Tensor) -> bool:
+    return x.shape[1] >= _LONG_ROWS and onednn.accepts(x)
 
 
 def _from_products(
@@ -139,7 +149,12 @@ def _from_products(
         lift(points, out, D)[:, :D] *= -2
 
     def multiply(rows: Tensor, columns: Tensor, out: Tensor) -> Tensor:
-        return torch.mm(lift(rows, right.new_empty(len(rows), D + 2), D + 1), columns.T, out=out)
+        left = lift(rows, right.new_empty(len(rows), D + 2), D + 1)
+        if dtype != torch.float32 or not _suits_onednn(x):
+            return torch.mm(left, columns.T, out=out)
+        for tile, part in zip(columns.split(_TILE), out.split(_TILE, dim=1), strict=True):
+            part.copy_(onednn.product(left, tile))
+        return out
 
     def fill(rows: Tensor, block: Tensor) -> object:
         if x is not y or len(rows) < len(x):

@@ -11,11 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import diffint as di
+from diffint import onednn
 from diffint.diffusion import CustomScore, attention, empirical, screening
 
 OU = di.OU()
 needs_sigmoids = pytest.mark.skipif(
-    not attention.has_sigmoid_kernels(torch.zeros(1)), reason="needs oneDNN on x86"
+    not onednn.accepts(torch.zeros(1)), reason="needs oneDNN on x86"
 )
 
 

@@ -24,7 +24,7 @@ TRAPS = {
 @pytest.mark.parametrize("trap", TRAPS)
 @given(
     n=st.integers(8, 400),
-    D=st.sampled_from([1, 3, 9, 40]),
+    D=st.sampled_from([1, 3, 9, 40, 70]),
     k=st.integers(1, 4),
     dtype=st.sampled_from([np.float32, np.float64]),
     split=st.booleans(),
@@ -56,8 +56,16 @@ def test_finds_the_image_that_was_copied(device, shape):
     assert (found.distances[:, 1] > 0).all()
 
 
-def test_reduced_precision_set_by_the_caller_changes_nothing(device):
-    x = torch.randn(500, 3, generator=torch.Generator().manual_seed(0)).repeat(1, 20).to(device)
+@pytest.mark.parametrize("D", [70, 520])
+def test_long_rows_across_several_tiles(D):
+    x = np.random.default_rng(0).normal(size=(2100, D))
+    expected = np.sort(cdist(x[::7], x))[:, 1:4]
+    np.testing.assert_allclose(nearest_neighbours(x, k=3).distances[::7], expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("copies", [20, 50])
+def test_reduced_precision_set_by_the_caller_changes_nothing(device, copies):
+    x = torch.randn(500, 3, generator=torch.Generator().manual_seed(0)).repeat(1, copies).to(device)
     y = x.flip(1)
     expected, distance = nearest_neighbours(x, k=5), wasserstein(x, y)
     torch.set_float32_matmul_precision("medium")
