@@ -35,11 +35,15 @@ RNG = np.random.default_rng(2027)
 
 
 def timed(*jobs: Callable[[], Any]) -> list[tuple[float, Any]]:
-    """Each job's best time, of as many runs as fit in a second, and its answer."""
+    """Each job's best time and answer. It runs for a second, and thrice if that fits in ten."""
     times: dict[Callable, list[float]] = {job: [] for job in jobs}
     answers = {}
+
+    def enough(runs: list[float]) -> bool:
+        return sum(runs) >= (10 if len(runs) < 3 else 1) or len(runs) == 500
+
     # In turns, so that a slow spell of the machine falls on all alike.
-    while due := [job for job in jobs if sum(times[job]) < 1 and len(times[job]) < 500]:
+    while due := [job for job in jobs if not enough(times[job])]:
         for job in due:
             start = time.perf_counter()
             answers[job] = job()

@@ -25,7 +25,7 @@ DEVICE = find_devices("auto")[0]
 ON_GPU = DEVICE.type == "cuda"
 CELLS = [cell for cell in load_spec("paper").cells() if cell.model == "unet"]
 OU_DDPM, CELL = OU.ddpm(), CELLS[0]
-SHORT, LONG, ROUNDS = (6, 56, 3) if ON_GPU else (1, 5, 5)
+SHORT, LONG, ROUNDS = (6, 56, 3) if ON_GPU else (1, 7, 9)
 # Something that takes so many steps; a model has one for training and one for sampling.
 Loop = Callable[[int], object]
 
