@@ -38,7 +38,8 @@ class Trainer:
         self.optimiser = torch.optim.Adam(
             predictor.parameters(), self.rate, fused=True, capturable=self.rate.is_cuda
         )
-        self.predict = predictor.for_loops()
+        with torch.enable_grad():  # or a caller's no_grad would get a copy frozen for sampling
+            self.predict = predictor.for_loops()
 
     def _step(self, clean: Tensor, scales: Tensor, noise: Tensor) -> Tensor:
         t, m, sigma = scales.split(1, dim=1)

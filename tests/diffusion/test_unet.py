@@ -90,6 +90,17 @@ def test_sampling_predicts_what_training_does_and_leaves_the_weights(corrects, m
     torch.testing.assert_close(predictor.state_dict(), weights, atol=0, rtol=0)
 
 
+def test_a_unet_trains_the_same_under_a_callers_no_grad():
+    images, ou = render("hills", draw_latents(8, 10), 8), di.OU.ddpm(100, 1e-3, 0.2)
+    options = {"loss": "ddpm", "draws": None, "batch_size": 8, "anneal": False, "steps": 3}
+
+    def losses():
+        score = LearnedScore(ImagePredictor((3, 8, 8), None, (8, 16), (), 1, seed=0), ou, images)
+        return score.fit(images, ou.grid, learning_rate=1e-3, seed=0, **options).losses
+
+    assert torch.equal(torch.no_grad()(losses)(), losses())
+
+
 def test_a_narrow_unet_gives_back_eight_images_in_their_own_range(device):
     images, ou = render("bubbles", draw_latents(8, 100), 8).to(device), di.OU.ddpm(100, 1e-3, 0.2)
     score = LearnedScore(ImagePredictor((3, 8, 8), None, (16, 32), (), 1, seed=0), ou, images)
