@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
+from tempfile import TemporaryDirectory
 from unittest import mock
 
 import numpy as np
@@ -16,16 +17,17 @@ from torch import Tensor
 
 from diffint.diffusion import OU, LearnedScore, group_norm, image_predictor, precision, sample, unet
 from diffint.diffusion.replay import Replay
-from diffint.experiment import draw_latents, load_spec, render
+from diffint.experiment import draw_latents, load_spec, render, run
 from diffint.experiment.models import training_options, untrained_score
 from diffint.experiment.preflight import find_devices
 from diffint.experiment.store import machine
+from diffint.lanes import default_lanes
 
 DEVICE = find_devices("auto")[0]
 ON_GPU = DEVICE.type == "cuda"
 CELLS = [cell for cell in load_spec("paper").cells() if cell.model == "unet"]
 OU_DDPM, CELL = OU.ddpm(), CELLS[0]
-SHORT, LONG, ROUNDS = (6, 56, 3) if ON_GPU else (1, 7, 9)
+SHORT, LONG, ROUNDS = (6, 106, 3) if ON_GPU else (1, 7, 9)
 # Something that takes so many steps; a model has one for training and one for sampling.
 Loop = Callable[[int], object]
 
@@ -155,11 +157,29 @@ def loss_curves() -> None:
 def paper_grid() -> None:
     print("The paper's cell: batch 64, 256 samples, 28 × 28")
     data, steps = images(28), sum(cell.training_steps for cell in CELLS)
-    show("  diffint", fast := per_step(ours(data, 256))[0])
+    show("  diffint, one cell at a time", fast := per_step(ours(data, 256))[0])
     with eager_float32():
         show("  eager float32", plain := per_step(ours(data, 256))[0], fast)
-    hours = [(steps * fit + 1000 * len(CELLS) * draw) / 3600 for fit, draw in (fast, plain)]
-    print(f"  all {len(CELLS)} cells: {hours[0]:.2f} h against {hours[1]:.2f} h")
+    alone, eager = ((steps * fit + 1000 * len(CELLS) * draw) / 3600 for fit, draw in (fast, plain))
+    print(f"  those steps for all {len(CELLS)} networks: {alone:.2f} h against {eager:.2f} h")
+    hours = whole_grid_hours()
+    print(f"  the whole grid: {hours:.2f} h, or {eager / hours:.1f}× as fast as the eager steps")
+
+
+def whole_grid_hours() -> float:
+    """Projected from one curve of the paper's figure, with its baselines, metrics and files.
+
+    A scene stands in for BigGAN, and torchvision's Inception for FID's, whose cost is the same.
+    """
+    metrics = ["fd-inception", "kid-inception", "w2", "denoising-loss", "memorisation"]
+    spec = load_spec("paper", {"source": "bubbles", "d": 10, "repeats": 1, "metrics": metrics})
+    with TemporaryDirectory() as out:
+        start = time.perf_counter()
+        results = run(spec, out, device=str(DEVICE))
+        seconds = time.perf_counter() - start
+    assert not results.failures
+    print(f"  {len(spec.cells())} cells in {default_lanes(DEVICE)} lanes: {seconds:.0f} s")
+    return seconds / 3600 * len(load_spec("paper").cells()) / len(spec.cells())
 
 
 if __name__ == "__main__":

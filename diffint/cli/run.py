@@ -23,6 +23,9 @@ def run(
     until: Annotated[
         str, Option(help="The last stage: data, fit, sample or evaluate.")
     ] = "evaluate",
+    lanes: Annotated[
+        int | None, Option(help="Cells at once in each process. By default, up to 4 on a GPU.")
+    ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="List the cells and estimate the time.")
     ] = False,
@@ -44,13 +47,14 @@ def run(
     sweep = experiment.load_spec(spec, parse_overrides(overrides or []))
     out, device = out or Path("runs") / sweep.name, device or ["auto"]
     if dry_run:
-        print(estimate(sweep, out, device[0]))
+        print(estimate(sweep, out, device[0], lanes))
         return
     results = experiment.run(
         sweep,
         out,
         device=device,
         until=until,
+        lanes=lanes,
         slurm_jobs=slurm_jobs,
         slurm=parse_overrides(slurm or []),
     )

@@ -18,7 +18,7 @@ from diffint.diffusion.networks import (
     PlainPredictor,
     PointPredictor,
 )
-from diffint.diffusion.precision import widen
+from diffint.diffusion.precision import send, widen
 from diffint.diffusion.replay import Replay
 from diffint.diffusion.schedule import OU
 from diffint.diffusion.score import Score
@@ -84,7 +84,7 @@ class LearnedScore(Score):
 
     def _evaluate(self, predict: Callable[..., Tensor], rows: Tensor, t: Tensor) -> Tensor:
         x = rows.float()
-        t, m, sigma = (column.expand(len(x), 1) for column in (t.to(x), *self.scales(t, x)))
+        t, m, sigma = (column.expand(len(x), 1) for column in (send(t, x), *self.scales(t, x)))
         size = min(POINTS_PER_BLOCK, max(1, NUMBERS_PER_BLOCK // x.shape[1]))
         noise = map(predict, *(part.split(size) for part in (x, t, m, sigma)))
         return (-torch.cat(list(noise)) / sigma).to(rows)

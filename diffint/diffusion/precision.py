@@ -11,6 +11,11 @@ def widen(values: Tensor) -> Tensor:
     return (values.cpu() if values.is_mps else values).double()
 
 
+def send(values: Tensor, like: Tensor) -> Tensor:
+    """`values` with the dtype and device of `like`, without waiting for a GPU's earlier work."""
+    return values.to(like, non_blocking=like.is_cuda)
+
+
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether the device has bfloat16 units. Without them it is emulated, and slower."""
     if device.type == "cuda":

@@ -1,11 +1,18 @@
 """Repeat a small computation on a GPU without paying for each kernel launch."""
 
+import threading
+from collections import deque
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
+from diffint import lanes
+
 WARM_UP_CALLS = 3
+AHEAD = 16
+# torch cannot replay one graph while it records another.
+_graphs = threading.Lock()
 
 
 class Replay:
@@ -17,6 +24,7 @@ class Replay:
 
     def __init__(self, function: Callable[..., Tensor]) -> None:
         self.function, self.calls = function, 0
+        self.events: deque = deque()
 
     def __call__(self, *arguments: Tensor) -> Tensor:
         if not arguments[0].is_cuda:
@@ -26,16 +34,20 @@ class Replay:
             # Warming up on these same tensors keeps a compiled function from recompiling later.
             if self.calls == 1:
                 self.slots = [argument.new_empty(argument.shape) for argument in arguments]
-                self.stream, self.graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+                self.stream, self.graph = _recording_stream(), torch.cuda.CUDAGraph()
             for slot, argument in zip(self.slots, arguments, strict=True):
                 slot.copy_(argument)
-            if self.calls <= WARM_UP_CALLS:
-                self._warm_up()
-            else:
-                if self.calls == WARM_UP_CALLS + 1:
-                    with torch.cuda.graph(self.graph, stream=self.stream):
-                        self.result = self.function(*self.slots)
-                self.graph.replay()
+            if self.calls <= WARM_UP_CALLS + 1:
+                with lanes.turn(), _graphs:
+                    self._warm_up() if self.calls <= WARM_UP_CALLS else self._record()
+            if self.calls > WARM_UP_CALLS:
+                with _graphs:
+                    self.graph.replay()
+                if AHEAD:
+                    self.events.append(torch.cuda.Event(blocking=True))
+                    self.events[-1].record()
+                    if len(self.events) > AHEAD:
+                        self.events.popleft().synchronize()
             return self.result.clone()
 
     def _warm_up(self) -> None:
@@ -44,3 +56,13 @@ class Replay:
         with torch.cuda.stream(self.stream):
             self.result = self.function(*self.slots)
         torch.cuda.current_stream().wait_stream(self.stream)
+
+    def _record(self) -> None:
+        with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
+            self.result = self.function(*self.slots)
+
+
+def _recording_stream() -> torch.cuda.Stream:
+    """A lane's own, since graphs recorded on one stream share cuBLAS's scratch memory."""
+    current = torch.cuda.current_stream()
+    return torch.cuda.Stream() if current == torch.cuda.default_stream() else current

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from diffint import lanes
 from diffint.arguments import Array, Seed, as_points, count, generator, one_of, positive
 from diffint.diffusion.grids import as_grid
 from diffint.diffusion.rules import RULES, Level, State
@@ -72,8 +73,9 @@ def sample(
     x = path[-1].normal_(generator=stream) if start is None else start.reshape(n, D).to(path)
     path[-1] = x
     nodes, evaluate, before = levels(score.ou, grid), score.for_loops(), None
-    with progress_bar("sampling", len(grid) - 1) as bar:
+    with lanes.aside(), progress_bar("sampling", len(grid) - 1) as bar:
         for j in range(len(grid) - 1, 0, -1):
+            lanes.leave_if_stopped()
             now = State(nodes[j], x, evaluate(x, grid[j].reshape(1, 1)))
             x, before = rule(now, nodes[j - 1], noise.normal_(generator=stream), before), now
             if trajectory:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from diffint.arguments import Array, as_points, count
+from diffint.diffusion.precision import send
 from diffint.diffusion.schedule import OU, times_for
 
 
@@ -65,7 +66,7 @@ class Score(torch.nn.Module):
 
     def scales(self, t: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
         """m_t and σ_t, with the device and dtype of `like`."""
-        return self.ou.mean_scale(t).to(like), self.ou.noise_scale(t).to(like)
+        return send(self.ou.mean_scale(t), like), send(self.ou.noise_scale(t), like)
 
     def extra_repr(self) -> str:
         return f"{self.ou}, shape={self.shape}"

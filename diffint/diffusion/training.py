@@ -8,6 +8,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from diffint import lanes
 from diffint.arguments import count, positive
 from diffint.diffusion.losses import Batches
 from diffint.diffusion.networks import NoisePredictor
@@ -60,10 +61,11 @@ class Trainer:
         if checkpoint and (saved := checkpoint.load()):
             self.restore(saved)
         take_step = Replay(self._step)
-        with progress_bar("training", steps, len(self.losses)) as bar:
+        with lanes.aside(), progress_bar("training", steps, len(self.losses)) as bar:
             while (done := len(self.losses)) < steps:
                 losses = []
                 for step, batch in enumerate(islice(self.batches.round(), steps - done), done):
+                    lanes.leave_if_stopped()
                     self.rate.fill_(peak * (one_cycle((step + 0.5) / steps) if anneal else 1.0))
                     losses.append(take_step(*batch))
                     bar.update()

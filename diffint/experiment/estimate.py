@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 
+from diffint.arguments import count
 from diffint.diffusion import EmpiricalScore, GaussianScore, LearnedScore, sample
 from diffint.experiment.cell import Cell
 from diffint.experiment.models import training_options, training_precision, untrained_score
@@ -18,8 +19,11 @@ from diffint.experiment.spec import Spec
 from diffint.experiment.stages import Stages
 from diffint.experiment.store import Stage, Store
 from diffint.geometry import wasserstein
+from diffint.lanes import default_lanes, side_by_side
 
 PROBE_SECONDS = 0.5
+# Does so many units of a stage's work.
+Work = Callable[[int], object]
 
 
 @dataclass(frozen=True)
@@ -45,20 +49,25 @@ class Estimate:
         )
 
 
-def estimate(spec: Spec, out: Path, device: str = "auto") -> Estimate:
+def estimate(spec: Spec, out: Path, device: str = "auto", lanes: int | None = None) -> Estimate:
     """Time a little of each kind of stage that is not yet stored, and scale up. Writes nothing."""
     store = Store(out, find_devices(device)[0])
     plan = [Stages(cell) for cell in spec.cells()]
     disk, seconds, seen, rates = disk_needed(plan, store), defaultdict[str, float](float), set(), {}
+    lanes = default_lanes(store.device) if lanes is None else count("lanes", lanes)
+    networks = {stages.fit.key for stages in plan if stages.fit}
     for stages in plan:
-        probe = _Probe(stages, store.device)
+        probes = [_Probe(stages, store.device) for _ in range(min(lanes, len(networks) or 1))]
         for stage in stages.all():
             if stage.key not in seen and not store.path(stage.key).exists():
                 seen.add(stage.key)
-                if job := probe.job(stage):
-                    kind, units, do = job
+                # Only the two loops overlap between lanes.
+                sharing = probes if stage.kind in ("fit", "sample") else probes[:1]
+                if jobs := [job for probe in sharing if (job := probe.job(stage))]:
+                    kind, units, _ = jobs[0]
                     if (stage.kind, kind) not in rates:
-                        rates[stage.kind, kind] = _seconds_per_unit(do, units, store.device)
+                        work = [do for _, _, do in jobs]
+                        rates[stage.kind, kind] = _seconds_per_unit(work, units, store.device)
                     seconds[stage.kind] += units * rates[stage.kind, kind]
     return Estimate([stages.cell for stages in plan], dict(seconds), disk, store.device)
 
@@ -73,7 +82,7 @@ class _Probe:
         shape = (number, *self.stages.source.shape)
         return torch.rand(shape, generator=torch.Generator().manual_seed(number)).to(self.device)
 
-    def job(self, stage: Stage) -> tuple[object, int, Callable[[int], object]] | None:
+    def job(self, stage: Stage) -> tuple[object, int, Work] | None:
         """What makes two such stages cost alike, this one's units, and a way to do k of them."""
         cell, source, kind = self.cell, self.stages.source, network_kind(self.stages)
         match stage.kind:
@@ -131,12 +140,15 @@ class _Probe:
         sample(score, times, self.cell.samples, method=self.cell.method)
 
 
-def _seconds_per_unit(do: Callable[[int], object], units: int, device: torch.device) -> float:
-    """Doubles the work until it takes long enough. The last difference leaves out set-up costs."""
+def _seconds_per_unit(work: list[Work], units: int, device: torch.device) -> float:
+    """Doubles the work in each lane until it takes long enough.
+
+    The last difference leaves out set-up costs.
+    """
 
     def timed(k: int) -> float:
-        start = time.perf_counter()
-        do(k)
+        start, waiting = time.perf_counter(), list(work)
+        side_by_side(lambda: waiting.pop()(k), len(work), device)
         if device.type == "cuda":
             torch.cuda.synchronize(device)
         return time.perf_counter() - start
@@ -147,9 +159,9 @@ def _seconds_per_unit(do: Callable[[int], object], units: int, device: torch.dev
     while 2 * k <= units:
         long = timed(2 * k)
         if long - short > PROBE_SECONDS:
-            return (long - short) / k
+            return (long - short) / (k * len(work))
         k, short = 2 * k, long
-    return short / k
+    return short / (k * len(work))
 
 
 def _duration(seconds: float) -> str:

@@ -17,17 +17,20 @@ from diffint.progress import log_to_stderr
 log = logging.getLogger(__name__)
 
 
-def on_devices(spec: Spec, out: Path, devices: list[torch.device], until: str) -> None:
+def on_devices(
+    spec: Spec, out: Path, devices: list[torch.device], until: str, lanes: int | None
+) -> None:
     """One process for each entry of `devices`. Each takes the next cell that is free."""
     if len(devices) == 1:
-        return work(spec, out, devices[0], until)
+        return work(spec, out, devices[0], until, lanes)
     # CUDA does not survive a fork.
     context = multiprocessing.get_context("spawn")
     threads = max(1, torch.get_num_threads() // len(devices))
+    level = log.getEffectiveLevel()
     workers = [
         context.Process(
             target=_child,
-            args=(spec, out, str(device), until, slice(None), threads, log.getEffectiveLevel()),
+            args=(spec, out, str(device), until, lanes, slice(None), threads, level),
             daemon=True,
         )
         for device in devices
@@ -43,7 +46,13 @@ def on_devices(spec: Spec, out: Path, devices: list[torch.device], until: str) -
 
 
 def on_slurm(
-    spec: Spec, out: Path, device: str, until: str, jobs: int, options: Mapping[str, Any]
+    spec: Spec,
+    out: Path,
+    device: str,
+    until: str,
+    lanes: int | None,
+    jobs: int,
+    options: Mapping[str, Any],
 ) -> None:
     """A job array that shares out the cells. Waits until the jobs end."""
     executor = import_extra("cluster").SlurmExecutor(out / "slurm")
@@ -54,7 +63,15 @@ def on_slurm(
     with executor.batch():
         array = [
             executor.submit(
-                _child, spec, out.resolve(), device, until, slice(i, None, jobs), None, logging.INFO
+                _child,
+                spec,
+                out.resolve(),
+                device,
+                until,
+                lanes,
+                slice(i, None, jobs),
+                None,
+                logging.INFO,
             )
             for i in range(jobs)
         ]
@@ -66,9 +83,16 @@ def on_slurm(
 
 
 def _child(
-    spec: Spec, out: Path, device: str, until: str, share: slice, threads: int | None, level: int
+    spec: Spec,
+    out: Path,
+    device: str,
+    until: str,
+    lanes: int | None,
+    share: slice,
+    threads: int | None,
+    level: int,
 ) -> None:
     log_to_stderr(level)
     if threads:
         torch.set_num_threads(threads)
-    work(spec, out, find_devices(device)[0], until, share)
+    work(spec, out, find_devices(device)[0], until, lanes, share)

@@ -23,6 +23,7 @@ def run(
     *,
     device: str | Sequence[str] = "auto",
     until: str = "evaluate",
+    lanes: int | None = None,
     slurm_jobs: int | None = None,
     slurm: Mapping[str, Any] | None = None,
 ) -> Results:
@@ -34,6 +35,8 @@ def run(
         device: ``"auto"``, ``"cpu"``, ``"cuda"``, ``"cuda:1"`` or ``"mps"``; or a list, for one
             process each. In a script, several processes need ``if __name__ == "__main__":``.
         until: The last stage: ``"data"``, ``"fit"``, ``"sample"`` or ``"evaluate"``.
+        lanes: How many cells each process works on at once. By default, one on a CPU, and on a
+            GPU one for each 16 GB of its memory, up to four.
         slurm_jobs: Submit a Slurm array of this many jobs, instead of working here.
         slurm: Options for submitit's ``SlurmExecutor``, such as ``partition`` and ``gres``.
 
@@ -53,6 +56,7 @@ def run(
     spec, out = spec if isinstance(spec, Spec) else load_spec(spec), Path(out)
     names = [device] if isinstance(device, str) else list(device)
     one_of("until", until, UNTIL)
+    lanes = None if lanes is None else count("lanes", lanes)
     if slurm and slurm_jobs is None:
         raise ValueError("Slurm options need a number of Slurm jobs")
     if not names or (slurm_jobs is not None and len(names) > 1):
@@ -65,9 +69,8 @@ def run(
     check_disk(disk_needed(plan, store), out)
     publish(spec, plan, store)
     if slurm_jobs is None:
-        launch.on_devices(spec, out, devices, until)
+        launch.on_devices(spec, out, devices, until, lanes)
     else:
-        launch.on_slurm(
-            spec, out, names[0], until, min(count("slurm_jobs", slurm_jobs), len(plan)), slurm or {}
-        )
+        jobs = min(count("slurm_jobs", slurm_jobs), len(plan))
+        launch.on_slurm(spec, out, names[0], until, lanes, jobs, slurm or {})
     return read_results(out)

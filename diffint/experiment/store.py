@@ -5,7 +5,8 @@ import json
 import logging
 import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,15 +17,17 @@ import safetensors
 import safetensors.torch
 import scipy
 import torch
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from torch import Tensor
 
 import diffint
+from diffint import lanes
 from diffint.experiment.cell import digest
 from diffint.files import write_whole
 
 FORMAT = 1
 CHECKPOINT_SECONDS = 30.0
+LOCK_POLL_SECONDS = 0.05
 Arrays = dict[str, Tensor]
 log = logging.getLogger(__name__)
 
@@ -54,9 +57,22 @@ class Store:
     def path(self, key: str) -> Path:
         return self.folder / f"{key}.safetensors"
 
-    def lock(self, key: str) -> FileLock:
-        """The system releases it when its holder dies."""
-        return FileLock(self.folder / "locks" / key)
+    @contextmanager
+    def lock(self, key: str, blocking: bool = True) -> Iterator[None]:
+        """The system releases it when its holder dies. Unless `blocking`, may raise `Timeout`."""
+        lock = FileLock(self.folder / "locks" / key)
+        while not lock.is_locked:
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                if not blocking:
+                    raise
+                with lanes.aside():  # the holder may be a lane that needs its turn to finish
+                    time.sleep(LOCK_POLL_SECONDS)
+        try:
+            yield
+        finally:
+            lock.release()
 
     def get(self, stage: Stage, make: Callable[[], Arrays]) -> Arrays:
         """The stage's arrays, on the CPU: read if stored intact, made and stored if not."""

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import deque
 from pathlib import Path
 
 import torch
@@ -13,35 +14,50 @@ from diffint.experiment.spec import Spec
 from diffint.experiment.stages import Stages
 from diffint.experiment.store import Store
 from diffint.geometry.simplex import UnprovedError
+from diffint.lanes import default_lanes, leave_if_stopped, side_by_side
 
 UNTIL = ("data", "fit", "sample", "evaluate")
-PUBLISH_SECONDS = 20.0
+# Publishing reads every stage, so a large sweep does it less often, for this share of its time.
+PUBLISH_SECONDS, PUBLISH_SHARE = 20.0, 0.01
 log = logging.getLogger(__name__)
 
 
 def work(
-    spec: Spec, out: Path, device: torch.device, until: str, share: slice = slice(None)
+    spec: Spec,
+    out: Path,
+    device: torch.device,
+    until: str,
+    lanes: int | None = None,
+    share: slice = slice(None),
 ) -> None:
     """Take the cells of `share` as far as `until`, leaving to other processes those they hold."""
-    plan, store = [Stages(cell) for cell in spec.cells()], Store(out, device)
+    plan = [Stages(cell) for cell in spec.cells()]
     # Dealt out in order of cost, so that no share gets all the networks.
-    by_cost = sorted(enumerate(plan, start=1), key=lambda pair: -pair[1].cell.training_steps)
-    mine, published = sorted(by_cost[share], key=lambda pair: pair[0]), time.monotonic()
-    # The second pass waits for cells held elsewhere, and takes over if their holder has died.
-    for blocking in (False, True):
-        held_elsewhere = []
-        for number, stages in mine:
+    by_cost = sorted(range(len(plan)), key=lambda index: -plan[index].cell.training_steps)
+    queue = deque((index, False) for index in sorted(by_cost[share]))
+    publish_at = time.monotonic() + PUBLISH_SECONDS
+
+    def take_cells() -> None:
+        nonlocal publish_at
+        store = Store(out, device)
+        while queue:
+            leave_if_stopped()
+            index, blocking = queue.popleft()
+            stages = plan[index]
             try:
-                with store.lock(f"cell-{stages.sample.key}").acquire(blocking=blocking):
+                with store.lock(f"cell-{stages.sample.key}", blocking):
                     if outcome := _advance(stages, store, until):
-                        log.info("[%d/%d] %s: %s", number, len(plan), stages.cell, outcome)
+                        log.info("[%d/%d] %s: %s", index + 1, len(plan), stages.cell, outcome)
             except Timeout:
-                held_elsewhere.append((number, stages))
-            if time.monotonic() - published > PUBLISH_SECONDS:
+                # Waited for at the end, and taken over if its holder has died.
+                queue.append((index, True))
+            if (start := time.monotonic()) > publish_at:
                 publish(spec, plan, store)
-                published = time.monotonic()
-        mine = held_elsewhere
-    publish(spec, plan, store)
+                end = time.monotonic()
+                publish_at = end + max(PUBLISH_SECONDS, (end - start) / PUBLISH_SHARE)
+
+    side_by_side(take_cells, lanes or default_lanes(device), device)
+    publish(spec, plan, Store(out, device))
 
 
 def _advance(stages: Stages, store: Store, until: str) -> str:

@@ -5,7 +5,9 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from collections import Counter
+from itertools import count
 from unittest import mock
 
 import pandas as pd
@@ -147,6 +149,40 @@ def test_two_processes_share_a_folder_and_split_the_work(tiny, tmp_path, device,
     pd.testing.assert_frame_equal(values(shared), values(alone), rtol=1e-3)
 
 
+@pytest.mark.parametrize("model", ["relu", "unet"])
+def test_lanes_give_the_numbers_of_one_cell_at_a_time(model, tiny, tmp_path, device):
+    # The variant shares each network, so that one lane has to wait for another's training.
+    spec = tiny(model=[model, "gaussian"], repeats=2, widths=[8, 8], blocks=1, steps=12)
+    spec.grids.append(spec.grids[0] | {"variant": "euler", "model": model, "method": "euler"})
+    together, alone = (
+        values(run(spec, tmp_path / str(lanes), device=device.type, lanes=lanes))
+        for lanes in (3, 1)
+    )
+    pd.testing.assert_frame_equal(together, alone, rtol=1e-3, check_exact=device.type == "cpu")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_an_interrupt_stops_every_lane_and_the_run_resumes(tiny, tmp_path, monkeypatch):
+    spec, calls, step = tiny(repeats=3, steps=400, metrics=["w2"]), count(1), Trainer._step
+
+    def interrupting(*arguments):
+        if next(calls) == 500:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return step(*arguments)
+
+    monkeypatch.setattr("diffint.experiment.store.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(Trainer, "_step", interrupting)
+    with pytest.raises(KeyboardInterrupt):
+        run(spec, tmp_path / "a", device="cpu", lanes=3)
+    assert next(calls) < 3 * 400
+    assert list(tmp_path.glob("a/stages/partial-*"))
+    resumed, whole = (
+        values(run(spec, tmp_path / name, device="cpu", lanes=lanes))
+        for name, lanes in (("a", 2), ("b", 1))
+    )
+    pd.testing.assert_frame_equal(resumed, whole, check_exact=True)
+
+
 def test_a_diverged_cell_is_recorded_and_the_rest_go_on(tiny, tmp_path):
     results = run(tiny(model=["relu", "gaussian"], learning_rate=1e30, metrics=["w2"]), tmp_path)
     assert results.table["status"].tolist() == ["failed", "done"]
@@ -217,9 +253,9 @@ def test_slurm_jobs_share_the_training_equally(tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(submitit, "SlurmExecutor", submitit.DebugExecutor)
     trained_by_job = []
 
-    def job(spec, out, device, until, share, *_):
+    def job(spec, out, device, until, lanes, share, *_):
         before = stamps(out)
-        work(spec, out, torch.device(device), until, share)
+        work(spec, out, torch.device(device), until, lanes, share)
         trained_by_job.append(remade(out, before)["fit"])
 
     monkeypatch.setattr(launch, "_child", job)
