@@ -8,6 +8,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from diffint import onednn
 from diffint.arguments import count
 
 LEVEL_FEATURES = 16
@@ -44,8 +45,8 @@ class ReLUNetwork(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         *hidden, last = self.layers
         for layer in hidden:
-            x = layer(x).relu_()
-        return last(x)
+            x = onednn.linear(layer, x).relu_()
+        return onednn.linear(last, x)
 
     @property
     def L(self) -> int:
