@@ -17,7 +17,7 @@ from torch import Tensor
 
 from diffint.diffusion import OU, LearnedScore, group_norm, image_predictor, precision, sample, unet
 from diffint.diffusion.replay import Replay
-from diffint.experiment import draw_latents, load_spec, render, run
+from diffint.experiment import FeatureNetwork, draw_latents, load_spec, render, run
 from diffint.experiment.models import training_options, untrained_score
 from diffint.experiment.preflight import find_devices
 from diffint.experiment.store import machine
@@ -172,7 +172,11 @@ def whole_grid_hours() -> float:
     A scene stands in for BigGAN, and torchvision's Inception for FID's, whose cost is the same.
     """
     metrics = ["fd-inception", "kid-inception", "w2", "denoising-loss", "memorisation"]
-    spec = load_spec("paper", {"source": "bubbles", "d": 10, "repeats": 1, "metrics": metrics})
+    # Largest first, or lanes would stand idle at the end: in the grid, the next curve fills them.
+    sizes = sorted({cell.n for cell in CELLS}, reverse=True)
+    curve = {"source": "bubbles", "d": 10, "n": sizes, "repeats": 1, "metrics": metrics}
+    spec = load_spec("paper", curve)
+    FeatureNetwork("inception")(images(28)[:64] / 2 + 0.5)  # the grid loads it only once
     with TemporaryDirectory() as out:
         start = time.perf_counter()
         results = run(spec, out, device=str(DEVICE))

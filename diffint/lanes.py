@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 import torch
 
-MOST_LANES, BYTES_PER_LANE = 4, 16e9
+MOST_LANES, BYTES_PER_LANE = 6, 12e9
 
 
 class _Lane(threading.local):

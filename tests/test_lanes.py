@@ -49,7 +49,7 @@ def test_an_error_in_one_lane_stops_the_others_and_is_the_one_raised():
     assert not finished
 
 
-@pytest.mark.parametrize(("gigabytes", "expected"), [(8, 1), (15.8, 1), (42, 2), (85, 4), (150, 4)])
+@pytest.mark.parametrize(("gigabytes", "expected"), [(8, 1), (15.8, 1), (42, 3), (85, 6), (150, 6)])
 def test_only_a_large_gpu_gets_several_lanes(gigabytes, expected, monkeypatch):
     card = SimpleNamespace(total_memory=gigabytes * 1e9)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)

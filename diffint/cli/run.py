@@ -24,7 +24,7 @@ def run(
         str, Option(help="The last stage: data, fit, sample or evaluate.")
     ] = "evaluate",
     lanes: Annotated[
-        int | None, Option(help="Cells at once in each process. By default, up to 4 on a GPU.")
+        int | None, Option(help="Cells at once in each process. By default, up to 6 on a GPU.")
     ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="List the cells and estimate the time.")

@@ -1,7 +1,6 @@
 """Repeat a small computation on a GPU without paying for each kernel launch."""
 
 import threading
-from collections import deque
 from collections.abc import Callable
 
 import torch
@@ -10,7 +9,6 @@ from torch import Tensor
 from diffint import lanes
 
 WARM_UP_CALLS = 3
-AHEAD = 16
 # torch cannot replay one graph while it records another.
 _graphs = threading.Lock()
 
@@ -24,7 +22,6 @@ class Replay:
 
     def __init__(self, function: Callable[..., Tensor]) -> None:
         self.function, self.calls = function, 0
-        self.events: deque = deque()
 
     def __call__(self, *arguments: Tensor) -> Tensor:
         if not arguments[0].is_cuda:
@@ -43,11 +40,6 @@ class Replay:
             if self.calls > WARM_UP_CALLS:
                 with _graphs:
                     self.graph.replay()
-                if AHEAD:
-                    self.events.append(torch.cuda.Event(blocking=True))
-                    self.events[-1].record()
-                    if len(self.events) > AHEAD:
-                        self.events.popleft().synchronize()
             return self.result.clone()
 
     def _warm_up(self) -> None:

@@ -36,7 +36,7 @@ def run(
             process each. In a script, several processes need ``if __name__ == "__main__":``.
         until: The last stage: ``"data"``, ``"fit"``, ``"sample"`` or ``"evaluate"``.
         lanes: How many cells each process works on at once. By default, one on a CPU, and on a
-            GPU one for each 16 GB of its memory, up to four.
+            GPU one for each 12 GB of its memory, up to six.
         slurm_jobs: Submit a Slurm array of this many jobs, instead of working here.
         slurm: Options for submitit's ``SlurmExecutor``, such as ``partition`` and ``gres``.
 
