@@ -1,5 +1,6 @@
 """One process working through a sweep's cells."""
 
+import gc
 import logging
 import time
 from collections import deque
@@ -31,6 +32,21 @@ def work(
     share: slice = slice(None),
 ) -> None:
     """Take the cells of `share` as far as `until`, leaving to other processes those they hold."""
+    lanes = lanes or default_lanes(device)
+    while True:
+        try:
+            return _work_in_lanes(spec, out, device, until, lanes, share)
+        except torch.OutOfMemoryError:
+            if lanes == 1:
+                raise
+        log.warning("%s has no room for %d cells at once: trying %d", device, lanes, lanes // 2)
+        lanes //= 2
+        gc.collect()  # the stopped lanes' tensors are in cycles with their tracebacks
+
+
+def _work_in_lanes(
+    spec: Spec, out: Path, device: torch.device, until: str, lanes: int, share: slice
+) -> None:
     plan = [Stages(cell) for cell in spec.cells()]
     # Dealt out in order of cost, so that no share gets all the networks.
     by_cost = sorted(range(len(plan)), key=lambda index: -plan[index].cell.training_steps)
@@ -56,7 +72,7 @@ def work(
                 end = time.monotonic()
                 publish_at = end + max(PUBLISH_SECONDS, (end - start) / PUBLISH_SHARE)
 
-    side_by_side(take_cells, lanes or default_lanes(device), device)
+    side_by_side(take_cells, lanes, device)
     publish(spec, plan, Store(out, device))
 
 

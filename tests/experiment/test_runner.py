@@ -183,6 +183,25 @@ def test_an_interrupt_stops_every_lane_and_the_run_resumes(tiny, tmp_path, monke
     pd.testing.assert_frame_equal(resumed, whole, check_exact=True)
 
 
+def test_lanes_are_halved_until_they_fit_in_memory(tiny, tmp_path, monkeypatch, caplog):
+    spec, real = tiny(repeats=3, metrics=["w2"]), pipeline.sample
+    whole = values(run(spec, tmp_path / "whole", device="cpu"))
+
+    def only_alone(*arguments, **options):
+        if threading.current_thread() is not threading.main_thread():
+            raise torch.OutOfMemoryError
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(pipeline, "sample", only_alone)
+    halved = values(run(spec, tmp_path / "halved", device="cpu", lanes=6))
+    pd.testing.assert_frame_equal(halved, whole, check_exact=True)
+    assert "no room for 3 cells at once: trying 1" in caplog.text
+
+    monkeypatch.setattr(pipeline, "sample", mock.Mock(side_effect=torch.OutOfMemoryError))
+    with pytest.raises(torch.OutOfMemoryError):
+        run(spec, tmp_path / "never", device="cpu", lanes=2)
+
+
 def test_a_diverged_cell_is_recorded_and_the_rest_go_on(tiny, tmp_path):
     results = run(tiny(model=["relu", "gaussian"], learning_rate=1e30, metrics=["w2"]), tmp_path)
     assert results.table["status"].tolist() == ["failed", "done"]
