@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 VENV ?= .venv
 PROFILE ?= quick
 INSTALLED := $(VENV)/installed
@@ -59,7 +59,7 @@ address: $(INSTALLED)
 clean:
 	rm -rf _build
 
-$(INSTALLED): requirements.txt pyproject.toml
+$(INSTALLED): requirements.txt pyproject.toml .python-version
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --quiet --requirement requirements.txt --editable .
 	touch $@

@@ -19,7 +19,7 @@ from diffint.experiment import load_spec, run
 from diffint.figures import Line, Panel
 from diffint.geometry import measure
 
-Job = Callable[[], object]
+type Job = Callable[[], object]
 OU, GRID = di.OU(), di.partition(5.0, 1e-3, 0.2)
 SPHERE = measure("sphere", d=4, D=64, curved=True)
 # For the machine's noise and its caches; and the megabytes that no job is blamed for.

@@ -29,7 +29,7 @@ CELLS = [cell for cell in load_spec("paper").cells() if cell.model == "unet"]
 OU_DDPM, CELL = OU.ddpm(), CELLS[0]
 SHORT, LONG, ROUNDS = (6, 106, 3) if ON_GPU else (1, 7, 9)
 # Something that takes so many steps; a model has one for training and one for sampling.
-Loop = Callable[[int], object]
+type Loop = Callable[[int], object]
 
 
 def per_step(*models: tuple[Loop, Loop]) -> list[np.ndarray]:

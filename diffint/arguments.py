@@ -9,8 +9,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-Array = Tensor | ArrayLike
-Seed = int | torch.Generator
+type Array = Tensor | ArrayLike
+type Seed = int | torch.Generator
 
 
 def as_real(name: str, values: Array) -> Tensor:

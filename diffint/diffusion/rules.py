@@ -37,7 +37,7 @@ class State:
 
 
 # (where we are, the level to reach, standard normal noise, where we were a step ago)
-Rule = Callable[[State, Level, Tensor, State | None], Tensor]
+type Rule = Callable[[State, Level, Tensor, State | None], Tensor]
 
 
 def exponential(now: State, to: Level, noise: Tensor, before: State | None = None) -> Tensor:

@@ -15,7 +15,7 @@ from diffint.diffusion.networks import NoisePredictor
 from diffint.diffusion.replay import Replay
 from diffint.progress import progress_bar
 
-Snapshot = dict[str, Tensor]
+type Snapshot = dict[str, Tensor]
 
 
 class Checkpoint(Protocol):

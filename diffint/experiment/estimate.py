@@ -23,7 +23,7 @@ from diffint.lanes import default_lanes, side_by_side
 
 PROBE_SECONDS = 0.5
 # Does so many units of a stage's work.
-Work = Callable[[int], object]
+type Work = Callable[[int], object]
 
 
 @dataclass(frozen=True)

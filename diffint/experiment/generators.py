@@ -17,7 +17,7 @@ from diffint.diffusion.precision import exact_convolutions, mixed_precision
 from diffint.experiment.extras import import_extra
 from diffint.experiment.scenes import LATENTS
 
-Generator = Callable[[Tensor], Tensor]
+type Generator = Callable[[Tensor], Tensor]
 IMAGENET_CLASSES = {"goldfish": 1, "basenji": 253, "bubble": 971}
 
 

@@ -1,8 +1,6 @@
 """The work of each stage. A stage is made only when something needs it and it is not stored."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, Generic, TypeVar
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
@@ -17,19 +15,6 @@ from diffint.experiment.stages import Stages, network_for
 from diffint.experiment.store import Arrays, Stage, Store, StoredCheckpoint
 from diffint.geometry import wasserstein
 
-T = TypeVar("T")
-
-
-class _Kept(Generic[T]):
-    """`cached_property`, without the lock that in Python 3.11 would deadlock two lanes."""
-
-    def __init__(self, make: Callable[[Any], T]) -> None:
-        self.make = make
-
-    def __get__(self, instance: object, owner: type) -> T:
-        value = vars(instance)[self.make.__name__] = self.make(instance)
-        return value
-
 
 class Pipeline:
     """One cell's points, model, samples and metrics, read from a store or made into it."""
@@ -38,7 +23,7 @@ class Pipeline:
         self.stages, self.store = stages, store
         self.cell, self.source, self.device = stages.cell, stages.source, store.device
 
-    @_Kept
+    @cached_property
     def data(self) -> Tensor:
         """The pool, then the held-out points."""
         stage, number = self.stages.data, self.source.pool + self.cell.held_out
@@ -49,7 +34,7 @@ class Pipeline:
     def training(self) -> Tensor:
         return self.data[: self.cell.n]
 
-    @_Kept
+    @cached_property
     def held_out(self) -> Tensor:
         """In this repeat's order: the reference from the front, fresh data from the back."""
         stream = generator(self.stages.split["order"])
@@ -66,15 +51,15 @@ class Pipeline:
     def _from_model(self, points: Tensor) -> Tensor:
         return ((points + 1) / 2).clamp(0, 1) if self.source.images else points
 
-    @_Kept
+    @cached_property
     def _inputs(self) -> Tensor:
         return self._to_model(self.training)
 
-    @_Kept
+    @cached_property
     def process(self) -> tuple[OU, Tensor]:
         return process(self.cell, self._inputs)
 
-    @_Kept
+    @cached_property
     def gaussian(self) -> GaussianScore | None:
         """Stored, because another machine would find other signs for the network's axes."""
         if self.stages.gaussian is None:
@@ -88,7 +73,7 @@ class Pipeline:
         parts = self.store.get(self.stages.gaussian, make)
         return GaussianScore.from_axes(ou=ou, like=self._inputs, **parts)
 
-    @_Kept
+    @cached_property
     def score(self) -> Score:
         """The cell's model, trained if it is a network."""
         if self.stages.fit:
@@ -112,7 +97,7 @@ class Pipeline:
         score.predictor.load_state_dict(weights)
         return score.to(self.device).requires_grad_(False)
 
-    @_Kept
+    @cached_property
     def samples(self) -> Arrays:
         """The generated points, and the held-out loss, which needs the model while it is here."""
         return self.store.get(self.stages.sample, self._generate)

@@ -18,7 +18,7 @@ AXES = ("source", "d", "D", "n", "model")
 KEYS = [*(name for name in Cell.model_fields if name != "repeat"), "repeats"]
 MAX_CELLS = 100_000
 
-Table = dict[str, Any]
+type Table = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ from diffint.files import write_whole
 FORMAT = 1
 CHECKPOINT_SECONDS = 30.0
 LOCK_POLL_SECONDS = 0.05
-Arrays = dict[str, Tensor]
+type Arrays = dict[str, Tensor]
 log = logging.getLogger(__name__)
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from diffint.arguments import Array, one_of, positive
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 # Mid-tones, each with a contrast of at least 3:1 on both the light and the dark page.
 PALETTE = {

@@ -12,7 +12,7 @@ from diffint.figures.layers import CYCLE, PALETTE, Floats, Layer
 from diffint.figures.panel import AxisRequest, Panel
 from diffint.figures.ticks import linear_ticks, log_ticks, write_numbers
 
-Span = tuple[float, float]
+type Span = tuple[float, float]
 NOTHING: Span = (np.inf, -np.inf)
 MARGIN = 0.04
 # Painters misdraw coordinates much further away than this many panel widths.

@@ -9,7 +9,7 @@ from diffint.arguments import Array
 from diffint.figures.layers import Layer, as_floats, to_host
 from diffint.figures.marks import Bars, Mark
 
-Limits = tuple[float | None, float | None]
+type Limits = tuple[float | None, float | None]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-Columns = str | Sequence[str] | None
+type Columns = str | Sequence[str] | None
 
 
 @dataclass(frozen=True, repr=False)

@@ -16,7 +16,7 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _DELIMITERS = "\t;|, "
 _SAMPLED_LINES = 200
 
-Rows = dict[int, list[str]]
+type Rows = dict[int, list[str]]
 
 
 @dataclass(frozen=True)
