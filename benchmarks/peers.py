@@ -22,6 +22,7 @@ import safetensors.torch
 import skdim
 import torch
 from pytorch_fid import fid_score, inception
+from scipy.linalg import sqrtm
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from torchvision.models import inception_v3
@@ -145,7 +146,10 @@ def dimension() -> Iterator[float]:
 
 
 def by_pytorch_fid(a: np.ndarray, b: np.ndarray) -> float:
-    return fid_score.calculate_frechet_distance(a.mean(0), np.cov(a.T), b.mean(0), np.cov(b.T))
+    moments = a.mean(0), np.cov(a.T), b.mean(0), np.cov(b.T)
+    # pytorch-fid passes `disp`, which SciPy has dropped.
+    with mock.patch("scipy.linalg.sqrtm", lambda matrix, disp: (sqrtm(matrix), None)):
+        return fid_score.calculate_frechet_distance(*moments)
 
 
 def frechet() -> Iterator[float]:
