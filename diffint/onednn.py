@@ -24,6 +24,11 @@ def product(left: Tensor, right: Tensor, activation: str = "none") -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(left, right, None, activation, [], "")
 
 
+def pack(right: Tensor) -> Tensor:
+    """`right` in the layout that `product` would otherwise copy it to at every call."""
+    return torch.ops.mkldnn._reorder_linear_weight(right, None)
+
+
 def linear(layer: Any, x: Tensor) -> Tensor:
     """An ``nn.Linear`` applied to `x`: through oneDNN if it is being trained and that pays."""
     large = x.ndim == 2 and len(x) * layer.weight.numel() >= MANY_PRODUCTS
