@@ -17,6 +17,9 @@ _CROWD, _FEW_FAVOURITES = 300, 0.6
 # With this many pairs, it pays to guess which edges the plan will use.
 _MANY_PAIRS = 20_000
 _TEMPERATURES, _SWEEPS, _RELAXATION = (8, 1), 20, 1.8
+# Columns still this far from their shares need mass from afar, as between clusters of unequal
+# weight. No guess from nearby edges will then hold a plan.
+_IMBALANCE = 0.03
 # An edge is likely if it is within this many blurs of its row's best.
 _REACH = 6
 # Past this share of the edges, or so many rounds of guesses, the whole matrix is quicker.
@@ -83,7 +86,8 @@ def _head_start(costs: np.ndarray) -> np.ndarray:
     # Potentials far above the optimum, as between near-copies, would round its digits away.
     if not _LEAST_BLUR < blur < 100 * u.sum() / len(u):
         return v
-    return v + _sinkhorn(rough, blur, sweeps=5 + len(costs) // 32)
+    scaling = _sinkhorn(_kernel(rough, blur), sweeps=5 + len(costs) // 32)
+    return v + blur * np.log(scaling, dtype=np.float64)
 
 
 def _crowded(costs: np.ndarray, v: np.ndarray) -> bool:
@@ -120,7 +124,11 @@ def _rough_reduction(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray, float] 
     if (blur := _blur(reduced, rows=64, rank=1) / 2) < _LEAST_BLUR:
         return None
     for temperature in _TEMPERATURES:
-        guess = _sinkhorn(reduced.astype(np.float32), temperature * blur, _SWEEPS, relaxed=True)
+        kernel = _kernel(reduced.astype(np.float32), temperature * blur)
+        scaling = _sinkhorn(kernel, _SWEEPS, relaxed=True)
+        if temperature == _TEMPERATURES[0] and _imbalance(kernel, scaling) > _IMBALANCE:
+            return None
+        guess = temperature * blur * np.log(scaling, dtype=np.float64)
         reduced -= guess
         reduced -= reduced.min(1, keepdims=True)
         v += guess
@@ -164,13 +172,26 @@ def _blur(reduced: np.ndarray, rows: int, rank: int) -> float:
     return float(steps.sum()) / len(steps)
 
 
-def _sinkhorn(reduced: np.ndarray, blur: float, sweeps: int, relaxed: bool = False) -> np.ndarray:
-    """Rough column potentials, from entropic transport. Overwrites the float32 `reduced`."""
-    n, m = reduced.shape
+def _kernel(reduced: np.ndarray, blur: float) -> np.ndarray:
+    """exp(−reduced / blur), in place."""
     reduced *= -1 / blur
-    kernel = np.exp(reduced.clip(-30, 0, out=reduced), out=reduced)
-    v = np.ones(m, np.float32)
+    return np.exp(reduced.clip(-30, 0, out=reduced), out=reduced)
+
+
+def _sinkhorn(kernel: np.ndarray, sweeps: int, relaxed: bool = False) -> np.ndarray:
+    """The column scalings of entropic transport. Their logs are rough potentials, in blurs."""
+    v = np.ones(kernel.shape[1], np.float32)
     for _ in range(sweeps):
-        balanced = np.reciprocal(np.reciprocal(kernel.dot(v)).dot(kernel))
-        v = v * (n / m * balanced / v).clip(0.2, 5) ** _RELAXATION if relaxed else balanced
-    return blur * np.log(v, dtype=np.float64)
+        balanced = _balanced(kernel, v)
+        v = v * (balanced / v).clip(0.2, 5) ** _RELAXATION if relaxed else balanced
+    return v
+
+
+def _balanced(kernel: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """The scalings that would give each column its share, with the rows fitted to v."""
+    n, m = kernel.shape
+    return (n / m) / np.reciprocal(kernel.dot(v)).dot(kernel)
+
+
+def _imbalance(kernel: np.ndarray, v: np.ndarray) -> float:
+    return float(np.abs(_balanced(kernel, v) / v - 1).mean())

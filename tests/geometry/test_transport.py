@@ -114,6 +114,15 @@ def test_rows_that_crowd_the_same_columns_go_to_the_simplex(monkeypatch, p):
 
 
 @pytest.mark.parametrize("p", [1, 2])
+def test_no_edges_are_guessed_if_the_columns_stay_out_of_balance(monkeypatch, p):
+    monkeypatch.setattr(small, "_on_edges", lambda *_: pytest.fail("guessed in vain"))
+    x, y = clouds("gaussian", 600, 70, 3, 0)
+    x[:300, 0] += 30
+    y[:32, 0] += 30
+    assert wasserstein(x, y, p) == pytest.approx(dense(x, y, p), rel=1e-9)
+
+
+@pytest.mark.parametrize("p", [1, 2])
 def test_a_guess_that_cannot_carry_the_mass_still_gives_a_proved_plan(p):
     x, y = clouds("gaussian", 600, 70, 3, 0)
     x[:300, 0] += 30
