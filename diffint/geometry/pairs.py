@@ -20,10 +20,10 @@ PRECISIONS = (torch.float32, torch.float64, None)
 _GROUP = 16
 # From this many coordinates, it pays to hold all pairs within one set and work out half of them.
 _WIDE, _SQUARE_PAIRS, _STRIP = 512, 2**26, 512
-# From this many coordinates, oneDNN's products repay their set-up.
-_LONG_ROWS = 64
-# One product takes a tile of so many points, or of so many numbers if that is more.
-_TILE, _TILE_NUMBERS = 4096, 2**18
+# From this many coordinates, oneDNN's products repay their set-up. A tile stays in the cache.
+_LONG_ROWS, _TILE = 64, 2048
+# Packing the tiles once pays if so many rows use them, in blocks too thin to hide a copy each time.
+_MANY_QUERIES, _THIN = 4096, 256
 
 
 def as_cloud(name: str, points: Array, at_least: int = 1) -> Tensor:
@@ -90,8 +90,7 @@ def lowest(
     if x is y and precision and x.shape[1] >= _WIDE and len(x) * width <= _SQUARE_PAIRS:
         step = len(x)
     dtype = torch.float32 if precision == torch.float32 and _has_float32(x) else torch.float64
-    square = x is y and step == len(x)
-    fill = _from_products(x, y, dtype, unit, square) if precision else _from_differences(y, unit)
+    fill = _from_products(x, y, width, dtype, unit) if precision else _from_differences(y, unit)
     buffer = torch.full((step, width), math.inf, dtype=dtype, device=x.device)
     if discount is not None:
         # Rounding up keeps the result a lower bound.
@@ -124,7 +123,7 @@ def _has_float32(x: Tensor) -> bool:
     probe = torch.full((64, 64), 1 + 2**-20, dtype=torch.float32)
     identity = torch.eye(64, dtype=torch.float32)
     return torch.equal(probe @ identity, probe) and (
-        not _suits_onednn(x) or torch.equal(onednn.product(probe, onednn.pack(identity)), probe)
+        not _suits_onednn(x) or torch.equal(onednn.product(probe, identity), probe)
     )
 
 
@@ -133,48 +132,47 @@ def _suits_onednn(x: Tensor) -> bool:
 
 
 def _from_products(
-    x: Tensor, y: Tensor, dtype: torch.dtype, unit: float, square: bool
+    x: Tensor, y: Tensor, width: int, dtype: torch.dtype, unit: float
 ) -> Callable[[Tensor, Tensor], object]:
-    """Squared distances less their worst rounding error, as matrix products.
-
-    `square` says that the one block holds all pairs within one set, and so is symmetric.
-    """
+    """Squared distances less their worst rounding error, as one matrix product."""
     D, info = x.shape[1], torch.finfo(dtype)
     centre = y[:: max(1, len(y) // 64)].median(0).values  # an outlier would drag a mean away
     shrink = 1 - (1.5 * D + 16) * info.eps
-    packed = dtype == torch.float32 and _suits_onednn(x)
-    size = _STRIP if square else max(_TILE, _TILE_NUMBERS // D)
 
-    def lift(points: Tensor, norm_at: int) -> Tensor:
+    def lift(points: Tensor, out: Tensor, norm_at: int) -> Tensor:
         wide = points.to(torch.promote_types(points.dtype, dtype))
-        out = wide.new_empty((len(points), D + 2), dtype=dtype)
         out[:, :D] = (wide - centre).div_(unit)
         out[:, D:] = 1
         out[:, norm_at] = shrink * out[:, :D].square().sum(1) - D * info.tiny
         return out
 
-    def as_tile(points: Tensor) -> Tensor:
-        right = lift(points, D)
-        right[:, :D] *= -2
-        return onednn.pack(right) if packed else right
+    right = torch.zeros((width, D + 2), dtype=dtype, device=x.device)
+    for points, out in zip(y.split(4096), right[: len(y)].split(4096), strict=True):
+        lift(points, out, D)[:, :D] *= -2
 
-    tiles = [as_tile(points) for points in y.split(size)]
+    tiled = dtype == torch.float32 and _suits_onednn(x)
+    reused = tiled and len(x) >= _MANY_QUERIES and D <= _THIN
+    packed = [onednn.pack(tile) for tile in right.split(_TILE)] if reused else None
 
-    def multiply(rows: Tensor, block: Tensor, start: int = 0) -> None:
-        left, parts = lift(rows, D + 1), block[:, start : len(y)].split(size, dim=1)
-        for tile, part in zip(tiles[start // size :], parts, strict=True):
-            if packed:
-                part.copy_(onednn.product(left, tile))
-            else:
-                torch.mm(left, tile.T, out=part)
+    def multiply(rows: Tensor, columns: Tensor, out: Tensor) -> Tensor:
+        left = lift(rows, right.new_empty(len(rows), D + 2), D + 1)
+        if not tiled:
+            return torch.mm(left, columns.T, out=out)
+        tiles = packed if packed and columns is right else columns.split(_TILE)
+        for tile, part in zip(tiles, out.split(_TILE, dim=1), strict=True):
+            part.copy_(onednn.product(left, tile))
+        return out
 
-    def mirror(rows: Tensor, block: Tensor) -> None:
-        for start in range(0, len(y), size):
-            stop = min(start + size, len(y))
-            multiply(rows[start:stop], block[start:stop], start)
-            block[stop:, start:stop] = block[start:stop, stop : len(y)].T
+    def fill(rows: Tensor, block: Tensor) -> object:
+        if x is not y or len(rows) < len(x):
+            return multiply(rows, right, block)
+        for start in range(0, len(x), _STRIP):
+            stop = min(start + _STRIP, len(x))
+            multiply(rows[start:stop], right[start:], block[start:stop, start:])
+            block[stop:, start:stop] = block[start:stop, stop : len(x)].T
+        return block
 
-    return mirror if square else multiply
+    return fill
 
 
 def _from_differences(y: Tensor, unit: float) -> Callable[[Tensor, Tensor], object]:

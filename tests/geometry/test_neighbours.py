@@ -56,7 +56,7 @@ def test_finds_the_image_that_was_copied(device, shape):
     assert (found.distances[:, 1] > 0).all()
 
 
-@pytest.mark.parametrize(("n", "D"), [(5000, 60), (4200, 70), (2100, 520)])
+@pytest.mark.parametrize(("n", "D"), [(2100, 70), (4200, 70), (2100, 520)])
 def test_long_rows_across_several_tiles(n, D):
     x = np.random.default_rng(0).normal(size=(n, D))
     expected = np.sort(cdist(x[::7], x))[:, 1:4]
