@@ -25,6 +25,8 @@ OPTIMAL = 1  # POT's status code
 _MAX_EDGES = 8_000_000
 _FIRST_CANDIDATES, _LATER_CANDIDATES = 16, 12
 _COARSENING, _COARSEST = 6, 500
+# Where near edges cost less, as in far clusters, a search must find the precision and unit to use.
+_PLAIN_COST = 1e-6
 
 
 class UnprovedError(RuntimeError):
@@ -120,7 +122,7 @@ class _Search:
         if self.n > _COARSEST:
             (x, a), (y, b) = self.coarsen(self.x, self.a), self.coarsen(self.y, self.b)
             coarse = _Search(x, y, a, b, self.p, self.unit)
-            coarse.run(_COARSE_TOLERANCE)
+            coarse.find_rough_potentials()
             self.level = coarse.level
             if coarse.unit == self.unit:
                 self.v = self.scan(self.y, x, 1, coarse.u)[0][:, 0]
@@ -129,6 +131,19 @@ class _Search:
         source, target, mass = staircase(self.a, self.b)  # so that some plan exists
         self.add(source * self.m + target)
         return Flow(source, target, mass, self.lengths[self.places(source, target)])
+
+    def find_rough_potentials(self) -> None:
+        """They only guide a finer search, so the coarsest need no proof."""
+        from ot.lp.emd_wrap import emd_c  # slow to import
+
+        if self.n <= _COARSEST:
+            x, y = (points.double() - self.y[0] for points in (self.x, self.y))
+            lengths = torch.cdist(x, y).cpu().numpy()
+            if (np.median(lengths.min(1)) / self.unit) ** max(self.p, 2) > _PLAIN_COST:
+                u = emd_c(self.a, self.b, self.costs(lengths), 2**62, 1)[2]
+                self.u = u - np.median(u)
+                return
+        self.run(_COARSE_TOLERANCE)
 
     def coarsen(self, points: Tensor, weights: np.ndarray) -> tuple[Tensor, np.ndarray]:
         """Merge the points around evenly strided leaders, each group at its centre of mass."""

@@ -209,6 +209,19 @@ def test_far_clusters_need_few_candidate_edges(monkeypatch):
     assert wasserstein(x, y) == pytest.approx(dense(x, y, 1), rel=1e-9)
 
 
+@pytest.mark.parametrize("size", [1, 1e9])
+def test_wrong_rough_potentials_do_not_change_the_answer(monkeypatch, size):
+    def mislead(coarse):
+        coarse.u = size * np.random.default_rng(0).normal(size=coarse.n)
+        misled.append(coarse.n)
+
+    misled = []
+    monkeypatch.setattr(simplex._Search, "find_rough_potentials", mislead)
+    x, y = clouds("gaussian", 900, 450, 3, 0)
+    assert wasserstein(x, y) == pytest.approx(dense(x, y, 1), rel=1e-9)
+    assert misled
+
+
 def test_an_unproved_plan_is_never_returned(monkeypatch):
     monkeypatch.setattr(simplex, "TOLERANCE", 1e-18)
     with pytest.raises(RuntimeError, match="proved optimal"):
