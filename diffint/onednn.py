@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from diffint import processor
+
 # In a layer with fewer multiplications, oneDNN's set-up eats most of its gain.
 MANY_PRODUCTS = 2**25
 
@@ -17,6 +19,11 @@ def accepts(tensor: Tensor) -> bool:
         and torch.backends.mkldnn.is_available()
         and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     )
+
+
+def outruns_torch(tensor: Tensor) -> bool:
+    """Whether a large `product` with this tensor is faster than torch.mm."""
+    return accepts(tensor) and not processor.is_intel()
 
 
 def product(left: Tensor, right: Tensor, activation: str = "none") -> Tensor:
@@ -33,7 +40,7 @@ def linear(layer: Any, x: Tensor) -> Tensor:
     """An ``nn.Linear`` applied to `x`: through oneDNN if it is being trained and that pays."""
     large = x.ndim == 2 and len(x) * layer.weight.numel() >= MANY_PRODUCTS
     plain = x.dtype == layer.weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    if large and plain and layer.weight.requires_grad and accepts(x.detach()):
+    if large and plain and layer.weight.requires_grad and outruns_torch(x.detach()):
         return _Product.apply(x, layer.weight) + layer.bias
     return layer(x)
 

@@ -3,7 +3,7 @@ from unittest import mock
 import pytest
 import torch
 
-from diffint import onednn
+from diffint import onednn, processor
 
 pytestmark = pytest.mark.skipif(not onednn.accepts(torch.zeros(1)), reason="needs oneDNN on x86")
 
@@ -13,6 +13,7 @@ def test_a_large_layer_has_torchs_values_and_two_derivatives(shape, monkeypatch)
     torch.manual_seed(0)
     rows, inputs, outputs = shape
     layer, x = torch.nn.Linear(inputs, outputs), torch.randn(rows, inputs, requires_grad=True)
+    monkeypatch.setattr(processor, "is_intel", lambda: False)
     monkeypatch.setattr(onednn, "product", product := mock.Mock(wraps=onednn.product))
 
     def derivatives(y):
@@ -25,7 +26,8 @@ def test_a_large_layer_has_torchs_values_and_two_derivatives(shape, monkeypatch)
         assert (ours - torchs).norm() < 1e-4 * torchs.norm()
 
 
-def test_autocast_and_float64_keep_their_precision():
+def test_autocast_and_float64_keep_their_precision(monkeypatch):
+    monkeypatch.setattr(processor, "is_intel", lambda: False)
     layer, x = torch.nn.Linear(512, 512), torch.ones(256, 512)
     with torch.autocast("cpu", torch.bfloat16):
         assert onednn.linear(layer, x).dtype == torch.bfloat16

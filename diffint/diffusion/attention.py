@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad, scaled_dot_product_attention
 
-from diffint import onednn
+from diffint import onednn, processor
 
 TILE, LANDMARKS = 2048, 128
 # The log of a query's total weight must lie this near the target. Above, a sigmoid is no longer exp
 # to float32's precision. Below, the weights that underflow, from about -87, could matter.
-TARGET, ROOM = -36, 20
+TARGET, ROOM, UNDERFLOW = -36, 20, 87
 # Values are scaled up to this, so that no product with so small a weight is subnormal.
 LARGEST_VALUE = 2.0**50
 
@@ -22,10 +22,13 @@ def attend(queries: Tensor, keys: Tensor, width: int) -> Tensor:
 
 
 def steady_lead(shortfalls: Tensor) -> float | None:
-    """How far the best key leads the best of a few landmarks; None if queries differ much in that.
+    """How far the best key leads the best of a few landmarks, if `SigmoidAttention` would pay.
 
-    `shortfalls` come from `screening.probe`.
+    It does not where queries differ much in that lead, or where `attend` is at its best: on
+    Intel's CPUs, with few weights that underflow. `shortfalls` come from `screening.probe`.
     """
+    if processor.is_intel() and (shortfalls > UNDERFLOW).count_nonzero() < shortfalls.numel() / 50:
+        return None
     leads = shortfalls[:, :: 1 + shortfalls.shape[1] // LANDMARKS].amin(1)
     lead = leads.median()
     return lead.item() if (leads - lead).abs().median() < ROOM / 2 else None

@@ -12,7 +12,7 @@ from diffint.diffusion.attention import SigmoidAttention, attend, steady_lead
 from diffint.diffusion.precision import widen
 from diffint.diffusion.schedule import OU
 from diffint.diffusion.score import Score
-from diffint.diffusion.screening import heavy_pairs, probe
+from diffint.diffusion.screening import Screen, probe
 
 PAIRS_PER_BLOCK = 2**24
 CACHED_NUMBERS = 2**17  # a block of queries that stays in a CPU's cache
@@ -55,6 +55,7 @@ class EmpiricalScore(Score):
         keys = torch.cat([centred, -half_norms], dim=1)
         self._keys = pad(keys, (0, -keys.shape[1] % 4))
         self._converted: dict[tuple[torch.device, torch.dtype], Tensor] = {}
+        self._screens: dict[torch.device, Screen] = {}
 
     def evaluate(self, rows: Tensor, t: Tensor) -> Tensor:
         m, sigma = (scale.expand(len(rows), 1) for scale in self.scales(t, widen(rows[:0])))
@@ -92,8 +93,8 @@ class EmpiricalScore(Score):
             single = queries.detach().float()
             shortfalls = probe(single, keys_as(torch.float32))
             lead = steady_lead(shortfalls) if fusable else None
-            search = single, keys_as, shortfalls, largest_logit, wanted
-            if wide and (heavy := heavy_pairs(*search, quick_sum=lead is not None)):
+            search = single, shortfalls, largest_logit, wanted, lead is not None
+            if wide and (heavy := self._screen(x.device).heavy_pairs(*search)):
                 return self._mean_over_pairs(x, m, sigma, *heavy)
             if lead is not None:
                 return self._sigmoid_attention(single, lead).double()
@@ -105,6 +106,12 @@ class EmpiricalScore(Score):
     def _sigmoid_attention(self) -> SigmoidAttention:
         keys = self._keys_as(torch.device("cpu"), torch.float32)
         return SigmoidAttention(keys, self.points.shape[1])
+
+    def _screen(self, device: torch.device) -> Screen:
+        if device not in self._screens:
+            keys = self._keys_as(device, torch.float32)
+            self._screens[device] = Screen(keys, self.points.shape[1])
+        return self._screens[device]
 
     def _keys_as(self, device: torch.device, dtype: torch.dtype) -> Tensor:
         if (device, dtype) not in self._converted:

@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager
 import torch
 from torch import Tensor
 
+from diffint import processor
+
 
 def widen(values: Tensor) -> Tensor:
     """`values` in float64. Apple's MPS has none, so there they go to the CPU."""
@@ -20,8 +22,7 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether the device has bfloat16 units. Without them it is emulated, and slower."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    wide_vectors = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return wide_vectors and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and processor.gains_from_bfloat16()
 
 
 def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast:

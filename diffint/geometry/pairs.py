@@ -128,7 +128,7 @@ def _has_float32(x: Tensor) -> bool:
 
 
 def _suits_onednn(x: Tensor) -> bool:
-    return x.shape[1] >= _LONG_ROWS and onednn.accepts(x)
+    return x.shape[1] >= _LONG_ROWS and onednn.outruns_torch(x)
 
 
 def _from_products(

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import diffint as di
-from diffint import onednn
+from diffint import onednn, processor
 from diffint.diffusion import CustomScore, attention, empirical, screening
 
 OU = di.OU()
@@ -21,7 +21,7 @@ needs_sigmoids = pytest.mark.skipif(
 
 
 @pytest.fixture(
-    params=["as it comes", "by sigmoids", "screened in float32", "screened in bfloat16"],
+    params=["as it comes", "by sigmoids", "screened in float32", "screened in bytes"],
     scope="module",
 )
 def route(request):
@@ -30,9 +30,11 @@ def route(request):
         if request.param == "by sigmoids":
             patch.setattr(empirical, "MANY_QUERIES", 0)
             patch.setattr(empirical, "MUCH_WORK", 0)
+            patch.setattr(processor, "is_intel", lambda: False)
         elif request.param != "as it comes":
             patch.setattr(empirical, "MANY_PRODUCTS", 0)
-            patch.setattr(screening, "has_fast_bfloat16", lambda _: "bfloat16" in request.param)
+            if "float32" in request.param:
+                patch.setattr(processor, "multiplies_bytes", lambda: False)
         yield
 
 
@@ -97,11 +99,21 @@ def test_screening_finds_every_pair_with_weight(n, log_t, seed):
     queries = torch.cat([queries, torch.full((30, 1), 1 / (2 * t))], dim=1)
     largest = (queries.abs() @ keys.abs().T).max().item()
     shortfalls = screening.probe(queries, keys)
-    search = queries.float(), keys.to, shortfalls, largest, torch.float32
-    rows, columns = screening.heavy_pairs(*search)
+    search = queries.float(), shortfalls, largest, torch.float32
+    rows, columns = screening.Screen(keys.float(), 64).heavy_pairs(*search)
     left_out = (queries @ keys.T).softmax(1).index_put((rows, columns), torch.zeros(1).double())
     assert left_out.sum(1).max() < torch.finfo(torch.float32).eps
     assert len(set(zip(rows.tolist(), columns.tolist(), strict=True))) == len(rows)
+
+
+@pytest.mark.usefixtures("route")
+@pytest.mark.parametrize("times", [[0.05], [0.05] * 599 + [40.0]], ids=["sharp", "one flat"])
+def test_screening_keeps_track_of_many_queries(times):
+    data, t = normal(1003, 40).float(), torch.tensor(times)
+    x = data[:600] + 0.3 * normal(600, 40, seed=1).float()
+    found = di.EmpiricalScore(data, OU)(x, t.squeeze())
+    assert worst_error(found[:-1], autograd_score(data, x[:-1], times[0])) < 1e-3
+    assert worst_error(found[-1:], autograd_score(data, x[-1:], times[-1])) < 1e-3
 
 
 @needs_sigmoids
@@ -128,6 +140,7 @@ def test_large_inputs_seldom_need_a_second_attempt(D, t, monkeypatch):
     data = normal(4100, D).float() / 2
     x, score = OU.noise(data[:300], t, seed=1), di.EmpiricalScore(data, OU)
     again = mock.Mock(wraps=attention.attend)
+    monkeypatch.setattr(processor, "is_intel", lambda: False)
     for module in (attention, empirical):
         monkeypatch.setattr(module, "attend", again)
     assert worst_error(score(x, t)[:40], autograd_score(data, x[:40], t)) < 1e-3

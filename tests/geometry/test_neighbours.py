@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
+from diffint import processor
 from diffint.geometry import nearest_neighbours, wasserstein
 from diffint.geometry.pairs import distinct
 
@@ -57,14 +58,18 @@ def test_finds_the_image_that_was_copied(device, shape):
 
 
 @pytest.mark.parametrize(("n", "D"), [(2100, 70), (4200, 70), (2100, 520)])
-def test_long_rows_across_several_tiles(n, D):
+@pytest.mark.parametrize("intel", [False, True])
+def test_long_rows_across_several_tiles(n, D, intel, monkeypatch):
+    monkeypatch.setattr(processor, "is_intel", lambda: intel)
     x = np.random.default_rng(0).normal(size=(n, D))
     expected = np.sort(cdist(x[::7], x))[:, 1:4]
     np.testing.assert_allclose(nearest_neighbours(x, k=3).distances[::7], expected, rtol=1e-10)
 
 
 @pytest.mark.parametrize("copies", [20, 50])
-def test_reduced_precision_set_by_the_caller_changes_nothing(device, copies):
+@pytest.mark.parametrize("intel", [False, True])
+def test_reduced_precision_set_by_the_caller_changes_nothing(device, copies, intel, monkeypatch):
+    monkeypatch.setattr(processor, "is_intel", lambda: intel)
     x = torch.randn(500, 3, generator=torch.Generator().manual_seed(0)).repeat(1, copies).to(device)
     y = x.flip(1)
     expected, distance = nearest_neighbours(x, k=5), wasserstein(x, y)
