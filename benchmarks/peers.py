@@ -1,6 +1,6 @@
 """Each job beside its best peer, on the same inputs and threads, with the answers compared.
 
-python benchmarks/peers.py                             # every job; about an hour
+python benchmarks/peers.py                             # every job; about 90 minutes
 python benchmarks/peers.py transport --largest 4000    # one job, on smaller inputs
 """
 
