@@ -19,7 +19,7 @@ def send(values: Tensor, like: Tensor) -> Tensor:
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
-    """Whether the device has bfloat16 units. Without them it is emulated, and slower."""
+    """Whether the device multiplies faster in bfloat16 than in float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return device.type == "cpu" and processor.gains_from_bfloat16()
