@@ -161,7 +161,16 @@ def test_lanes_give_the_numbers_of_one_cell_at_a_time(model, tiny, tmp_path, dev
     pd.testing.assert_frame_equal(together, alone, rtol=1e-3, check_exact=device.type == "cpu")
 
 
+@pytest.fixture
+def interruptible():
+    """A shell's background jobs start with Ctrl-C ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.usefixtures("interruptible")
 def test_an_interrupt_stops_every_lane_and_the_run_resumes(tiny, tmp_path, monkeypatch):
     spec, calls, step = tiny(repeats=3, steps=400, metrics=["w2"]), count(1), Trainer._step
 
