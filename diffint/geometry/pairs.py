@@ -93,8 +93,9 @@ def lowest(
     fill = _from_products(x, y, width, dtype, unit) if precision else _from_differences(y, unit)
     buffer = torch.full((step, width), math.inf, dtype=dtype, device=x.device)
     if discount is not None:
-        # Rounding up keeps the result a lower bound.
-        discount = (discount + 2 * torch.finfo(dtype).eps * discount.abs()).to(dtype)
+        # Rounding up keeps the result a lower bound, also where a large power underflows.
+        info = torch.finfo(dtype)
+        discount = (discount + 2 * info.eps * discount.abs() + info.tiny).to(dtype)
     # Filled in place: small results kept between large temporaries would fragment the heap.
     bounds = torch.empty((len(x), k), dtype=torch.float64, device=x.device)
     indices = torch.empty_like(bounds, dtype=torch.int64)

@@ -80,6 +80,7 @@ class _Search:
         flow = self.start()
         idle, cost_at_rescale = 0, math.inf
         while idle < _PATIENCE and len(self.keys) <= _MAX_EDGES:
+            cost_before = flow.mass @ self.costs(flow.length)
             flow = self.solve(flow)
             if not flow.length.any():
                 return flow
@@ -111,7 +112,8 @@ class _Search:
                 self.level = min(self.level + 1, len(PRECISIONS) - 1)
             elif np.mean(slack < -margin) > _MANY_ROWS:
                 self.scan_columns(_LATER_CANDIDATES)
-            idle = idle + 1 if len(self.keys) == edges else 0
+            # With a large p, each round on the same edges resolves only the next digits of cost.
+            idle = idle + 1 if len(self.keys) == edges and 2 * cost > cost_before else 0
         raise UnprovedError(
             f"no plan between {self.n:,} and {self.m:,} points could be proved optimal for "
             f"p = {self.p:g}, within float64's precision and {_MAX_EDGES:,} candidate edges"

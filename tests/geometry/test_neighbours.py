@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from diffint import processor
 from diffint.geometry import nearest_neighbours, wasserstein
-from diffint.geometry.pairs import distinct
+from diffint.geometry.pairs import PRECISIONS, distinct, lowest
 
 TRAPS = {
     "plain": lambda x: x,
@@ -81,6 +81,18 @@ def test_reduced_precision_set_by_the_caller_changes_nothing(device, copies, int
     finally:
         torch.set_float32_matmul_precision("highest")
     assert torch.equal(found.indices, expected.indices)
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("power", [1, 2, 60, 200])
+def test_a_scan_bounds_costs_from_below_however_small(device, precision, power):
+    x, y = np.random.default_rng(0).normal(size=(2, 200, 3))
+    costs = (cdist(x, y) / 30) ** power
+    discount = np.median(costs, axis=0)
+    x_, y_, discount_ = (torch.tensor(values, device=device) for values in (x, y, discount))
+    bounds, _ = lowest(x_, y_, 1, precision, 30, power, discount_)
+    least = (costs - discount).min(1)
+    assert (bounds[:, 0].cpu().numpy() <= least + 1e-12 * np.abs(least)).all()
 
 
 def test_distinct_rows_are_told_apart_despite_equal_checksums(device):

@@ -171,10 +171,14 @@ def test_near_copies_in_tight_pairs_are_told_apart(p):
     assert wasserstein(x, y, p) == pytest.approx(expected, rel=1e-9, abs=0)
 
 
-@pytest.mark.parametrize("n", [30, 490])
+@pytest.mark.parametrize(
+    ("kind", "n", "D"),
+    [("gaussian", 30, 2), ("gaussian", 490, 2), ("heavy", 490, 2), ("apart", 490, 3)],
+)
 @pytest.mark.parametrize("p", [8, 60, 400])
-def test_large_p_equals_an_assignment(n, p):
-    x, y = clouds("gaussian", n, n, 2, 3)
+@pytest.mark.parametrize("seed", range(4))
+def test_large_p_equals_an_assignment(kind, n, D, p, seed):
+    x, y = clouds(kind, n, n, D, seed)
     found = wasserstein(x, y, p)
     with np.errstate(over="ignore"):
         costs = np.minimum((cdist(x, y) / found) ** p, 1e9)
