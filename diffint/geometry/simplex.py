@@ -78,9 +78,8 @@ class _Search:
 
     def run(self, tolerance: float) -> Flow:
         flow = self.start()
-        idle, cost_at_rescale = 0, math.inf
+        idle, least_cost, cost_at_rescale = 0, math.inf, math.inf
         while idle < _PATIENCE and len(self.keys) <= _MAX_EDGES:
-            cost_before = flow.mass @ self.costs(flow.length)
             flow = self.solve(flow)
             if not flow.length.any():
                 return flow
@@ -95,7 +94,7 @@ class _Search:
                 if 2 * cost < cost_at_rescale:
                     self.unit = flow.length.max()
                     self.u[:], self.v[:], self.floor[:] = 0, 0, -math.inf
-                    cost_at_rescale = flow.mass @ self.costs(flow.length)
+                    least_cost = cost_at_rescale = flow.mass @ self.costs(flow.length)
                     continue
                 self.centre_clusters(cost)
             margin = allowed / self.a.sum() / 4
@@ -113,7 +112,8 @@ class _Search:
             elif np.mean(slack < -margin) > _MANY_ROWS:
                 self.scan_columns(_LATER_CANDIDATES)
             # With a large p, each round on the same edges resolves only the next digits of cost.
-            idle = idle + 1 if len(self.keys) == edges and 2 * cost > cost_before else 0
+            idle = idle + 1 if len(self.keys) == edges and 2 * cost > least_cost else 0
+            least_cost = min(least_cost, cost)
         raise UnprovedError(
             f"no plan between {self.n:,} and {self.m:,} points could be proved optimal for "
             f"p = {self.p:g}, within float64's precision and {_MAX_EDGES:,} candidate edges"
