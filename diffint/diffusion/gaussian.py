@@ -10,6 +10,9 @@ from diffint.diffusion.precision import widen
 from diffint.diffusion.schedule import OU
 from diffint.diffusion.score import Score
 
+# The most variance that a fit may lose along an axis for speed. The forward process's noise has 1.
+NEGLIGIBLE_VARIANCE = 1e-6
+
 
 class GaussianScore(Score):
     r"""The exact score for data :math:`N(\text{mean}, \text{cov})`, which may be singular.
@@ -59,13 +62,7 @@ class GaussianScore(Score):
         if not rows.any():
             axis = torch.eye(rows.shape[1], 1).to(rows)
             return cls.from_axes(mean, rows.new_zeros(1), axis, ou, points)
-        # Decompose the smaller of the two Gram matrices.
-        wide = rows.shape[1] > len(rows)
-        variances, vectors = torch.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
-        kept = variances > 1e-14 * len(variances) * variances[-1]
-        variances, vectors = variances[kept].flip(0), vectors[:, kept].flip(1)
-        axes = rows.T @ vectors / variances.sqrt() if wide else vectors
-        return cls.from_axes(mean, variances, axes, ou, points)
+        return cls.from_axes(mean, *_principal_axes(rows), ou, points)
 
     @classmethod
     def from_axes(cls, mean: Tensor, variances: Tensor, axes: Tensor, ou: OU, like: Tensor) -> Self:
@@ -100,3 +97,18 @@ class GaussianScore(Score):
         if axes.shape[1] == len(axes):
             return score @ axes.T
         return (score + along / sigma**2) @ axes.T - centred / sigma**2
+
+
+def _principal_axes(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """The eigenvalues of rowsᵀ·rows that are clear of rounding, largest first, and their axes."""
+    resolution = 1e-14 * min(rows.shape)
+    if resolution * rows.norm() ** 2 > NEGLIGIBLE_VARIANCE:
+        # A Gram matrix squares the range of scales: beside timestamps, it loses columns of size 1.
+        _, spreads, axes = torch.linalg.svd(torch.linalg.qr(rows, mode="r").R, full_matrices=False)
+        kept = spreads > resolution * spreads[0]
+        return spreads[kept] ** 2, axes[kept].T
+    wide = rows.shape[1] > len(rows)
+    variances, vectors = torch.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
+    kept = variances > resolution * variances[-1]
+    variances, vectors = variances[kept].flip(0), vectors[:, kept].flip(1)
+    return variances, rows.T @ vectors / variances.sqrt() if wide else vectors

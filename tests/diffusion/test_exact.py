@@ -198,6 +198,20 @@ def test_fitted_gaussian_has_the_sample_moments(n, device):
     torch.testing.assert_close(di.GaussianScore.fit(data, OU)(x, 0.01), expected)
 
 
+@pytest.mark.parametrize("n", [5, 400])
+@pytest.mark.parametrize("largest", [1e3, 1e7, 1e9])
+def test_fitted_gaussian_keeps_small_columns_beside_large_ones(n, largest, device):
+    data = normal(n, 8).to(device)
+    data[:, :2] += largest * normal(n, 1, seed=1).to(device)  # as a start and an end time
+    fitted = di.GaussianScore.fit(data, OU)
+    # The small columns, and the small difference between the two large ones.
+    views = torch.eye(8).to(data)[1:]
+    views[0, 0] = -1
+    factor = views @ fitted.axes * fitted.variances.sqrt()
+    expected = (views @ data.T).cov(correction=0)
+    torch.testing.assert_close(factor @ factor.T, expected, rtol=0, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     "make",
     [
