@@ -29,12 +29,10 @@ def dimension_drift(x: Tensor, p: float, q: float) -> tuple[list[Dimensions], Te
     if len(found.distances) < len(x):
         x = x[torch.from_numpy(np.sort(np.unique(found.labels, return_index=True)[1]))]
     last, notes = _estimates(found, p, q)
-    sizes = [len(x) >> halvings for halvings in (3, 2, 1)]
-    drift = [
-        _estimates(neighbourhoods(x[:n], NEIGHBOURS), p, q)[0]
-        for n in sizes
-        if n >= _FEWEST_FOR_DRIFT
-    ]
+    sizes = [n for halvings in (3, 2, 1) if (n := len(x) >> halvings) >= _FEWEST_FOR_DRIFT]
+    drift = [row for n in sizes if (row := _on_a_subset(x[:n], p, q))]
+    if len(drift) < len(sizes):
+        notes.append("The drift leaves out subsets too sparse to read, as among tight clusters.")
     if drift and last.twonn and (change := _change(drift[-2:][0].mle, last.mle)):
         before = drift[-2:][0]
         moved = f"from {before.mle.value:.2f} at n = {before.n:,} to {last.mle.value:.2f}"
@@ -57,6 +55,15 @@ def finite_set(distinct: int, n: int) -> str:
         f"only {distinct:,} of the {n:,} rows are distinct. Such a finite set has dimension 0, "
         "and its d* is the floor, 2p: if you expected otherwise, check the columns and the rounding"
     )
+
+
+def _on_a_subset(x: Tensor, p: float, q: float) -> Dimensions | None:
+    """None if it cannot be read whole: thinned out, a cluster looks like copies of one point."""
+    try:
+        found = neighbourhoods(x, NEIGHBOURS)
+        return _estimates(found, p, q)[0] if len(found.distances) == len(x) else None
+    except ValueError:
+        return None
 
 
 def _estimates(found: Neighbourhoods, p: float, q: float) -> tuple[Dimensions, list[str]]:

@@ -16,7 +16,7 @@ from diffint.geometry.estimate import copies_note, is_finite_set
 from diffint.geometry.neighbours import nearest_neighbours
 from diffint.geometry.pairs import as_cloud, distinct, typical_distance
 
-_FOLDS = 16
+_FOLDS, _FEWEST_POINTS = 16, 4
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,8 +46,8 @@ class Neighbourhoods:
     def jackknife(self, statistic: Callable[[np.ndarray], float]) -> tuple[float, float]:
         """A statistic of the rows that a mask picks, and half its 95% interval."""
         value, folds = statistic(np.ones(len(self.folds), bool)), np.unique(self.folds)
-        if len(folds) < 2:
-            return value, math.inf
+        if len(self.folds) - np.bincount(self.folds).max() < _FEWEST_POINTS:
+            return value, math.inf  # without its largest group, the sample gives no estimate
         variance = (len(folds) - 1) * np.var([statistic(self.folds != fold) for fold in folds])
         return value, float(stdtrit(len(folds) - 1, 0.975) * math.sqrt(variance))
 
@@ -64,15 +64,21 @@ def neighbourhoods(x: Array, k: int = 20) -> Neighbourhoods:
     more than chance explains and they would move the MLE by 1%. If n points have at most √n
     distinct values, the data is taken to be a finite set.
     """
-    k, points = count("k", k, at_least=2), as_cloud("x", x, at_least=4)
+    k, points = count("k", k, at_least=2), as_cloud("x", x, at_least=_FEWEST_POINTS)
     kept, inverse = distinct(points)
     labels = inverse.cpu().numpy()
     points = points if len(kept) == len(points) else points[kept]
     while not is_finite_set(len(points), len(labels)):
+        if len(kept) <= k:
+            raise ValueError(
+                f"x must hold more than k = {k} distinct points, got {len(kept)}: "
+                "lower k or add points"
+            )
         if len(points) <= k:
             raise ValueError(
-                f"x must hold more than k = {k} distinct points, got {len(points)}: "
-                "lower k or add points"
+                f"the {len(kept):,} distinct points form only {len(points)} tight groups, each of "
+                f"which counts once, and {k} neighbours take {k + 1}: add points, so that there "
+                f"are more groups, or more than {k} points in each"
             )
         distances, indices = (part.cpu().numpy() for part in nearest_neighbours(points, k=k))
         groups = _near_copies(distances, indices)

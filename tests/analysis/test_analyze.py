@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import safetensors.torch
 import torch
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, make_blobs
 
 import diffint as di
 from diffint.analysis import analyze, measuring
@@ -39,6 +39,21 @@ def test_a_sphere_reads_its_dimension(device):
     # The factor must be the one that halves the fitted error.
     factor = found.halving["measured"].value
     assert found.rate.line(10 * factor) == pytest.approx(found.rate.line(10) / 2)
+
+
+@pytest.mark.parametrize("clusters", [8, 15, 20])
+def test_tight_clusters_are_read_though_small_subsets_cannot_be(clusters):
+    x, _ = make_blobs(1000, 3, centers=clusters, cluster_std=0.01, random_state=0)
+    found = analyze(x)
+    assert found.dimension.mle.value == pytest.approx(3, abs=0.5)
+    assert {row.n for row in found.drift} <= {250, 500, 1000}
+    assert said(found, "The drift leaves out subsets")
+
+
+def test_too_few_groups_of_near_copies_are_named_as_the_cause():
+    x, _ = make_blobs(150, 3, centers=15, cluster_std=1e-4, random_state=0)
+    with pytest.raises(ValueError, match="150 distinct points form only 15 tight groups"):
+        analyze(x)
 
 
 def test_every_format_gives_the_same_answer(tmp_path, clean):

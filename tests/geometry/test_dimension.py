@@ -171,3 +171,11 @@ def test_the_interval_matches_the_scatter_between_samples(name):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("n", [8, 12, 25])
+def test_a_tiny_sample_gets_an_interval_that_holds_its_estimate(n):
+    for seed in range(100):
+        x = np.random.default_rng(seed).normal(size=(n, 9))
+        found = intrinsic_dimension(neighbourhoods(x, k=min(20, n - 1)), "twonn")
+        assert 0 <= found.interval[0] <= found.value <= found.interval[1]
