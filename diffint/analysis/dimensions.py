@@ -25,7 +25,7 @@ def dimension_drift(x: Tensor, p: float, q: float) -> tuple[list[Dimensions], Te
     """
     found = neighbourhoods(x, NEIGHBOURS)
     if found.finite:
-        raise ValueError(finite_set(len(found.distances), len(x)))
+        raise ValueError(f"but for near-copies, {finite_set(len(found.distances), len(x))}")
     if len(found.distances) < len(x):
         x = x[torch.from_numpy(np.sort(np.unique(found.labels, return_index=True)[1]))]
     last, notes = _estimates(found, p, q)

@@ -50,13 +50,7 @@ def intrinsic_dimension(x: Array | Neighbourhoods, method: str = "mle", k: int =
         inverses = _inverse_dimensions(r)
         value, margin = found.jackknife(lambda rows: _invert(inverses[rows].mean()))
     else:
-        ratios = np.log(r[:, 1] / r[:, 0])
-        if np.mean(ratios < _TIE) > 0.1:
-            raise ValueError(
-                "x has too many points whose two nearest neighbours are equally far, as on a "
-                "grid, for method='twonn': use 'mle'"
-            )
-        value, margin = found.jackknife(lambda rows: _twonn(ratios[rows]))
+        value, margin = _twonn_off_a_grid(found, np.log(r[:, 1] / r[:, 0]))
     scales = np.median(r[:, 0]), np.median(r[:, -1 if method == "mle" else 1])
     doubt, ceiling = _doubt(found, r, scales[1])
     interval = min(value - margin, ceiling), value + margin
@@ -157,6 +151,18 @@ def _invert(inverse: float) -> float:
     if inverse < 1e-6:
         raise ValueError("x has no dimension to read: each point's neighbours are equally far")
     return 1 / inverse
+
+
+def _twonn_off_a_grid(found: Neighbourhoods, log_ratios: np.ndarray) -> tuple[float, float]:
+    if np.mean(log_ratios < _TIE) <= 0.1:
+        value, margin = found.jackknife(lambda rows: _twonn(log_ratios[rows]))
+        # On a shaken grid nothing quite ties, but the reading is one that D coordinates rule out.
+        if value - margin <= 2 * found.D:
+            return value, margin
+    raise ValueError(
+        "x has too many points whose two nearest neighbours are about equally far, as on a "
+        "grid, for method='twonn': use 'mle'"
+    )
 
 
 def _twonn(log_ratios: np.ndarray) -> float:

@@ -28,12 +28,14 @@ class Neighbourhoods:
         labels: For each point of the input, its row.
         folds: For each row, a group. Neighbours mostly share one, so groups are near independent.
         spread: The median distance between two points.
+        D: The number of coordinates.
     """
 
     distances: np.ndarray
     labels: np.ndarray
     folds: np.ndarray
     spread: float
+    D: int
 
     @property
     def finite(self) -> bool:
@@ -66,7 +68,7 @@ def neighbourhoods(x: Array, k: int = 20) -> Neighbourhoods:
     """
     k, points = count("k", k, at_least=2), as_cloud("x", x, at_least=_FEWEST_POINTS)
     kept, inverse = distinct(points)
-    labels = inverse.cpu().numpy()
+    labels, D = inverse.cpu().numpy(), points.shape[1]
     points = points if len(kept) == len(points) else points[kept]
     while not is_finite_set(len(points), len(labels)):
         if len(kept) <= k:
@@ -83,9 +85,9 @@ def neighbourhoods(x: Array, k: int = 20) -> Neighbourhoods:
         distances, indices = (part.cpu().numpy() for part in nearest_neighbours(points, k=k))
         groups = _near_copies(distances, indices)
         if groups is None:
-            return Neighbourhoods(distances, labels, _folds(indices), typical_distance(points))
+            return Neighbourhoods(distances, labels, _folds(indices), typical_distance(points), D)
         labels, points = groups[labels], _first_of_each(points, groups)
-    return Neighbourhoods(np.empty((len(points), 0)), labels, np.empty(0), 0.0)
+    return Neighbourhoods(np.empty((len(points), 0)), labels, np.empty(0), 0.0, D)
 
 
 def _first_of_each(points: Tensor, groups: np.ndarray) -> Tensor:

@@ -39,6 +39,14 @@ def test_ties_on_a_grid_do_not_inflate_the_mle(d, side, dtype):
     assert found.resolved
 
 
+@pytest.mark.parametrize(("d", "side"), [(1, 2000), (2, 40), (3, 12)])
+def test_twonn_refuses_a_shaken_grid(d, side):
+    grid = np.indices([side] * d).reshape(d, -1).T
+    x = grid + 0.01 * np.random.default_rng(0).normal(size=grid.shape)
+    with pytest.raises(ValueError, match="as on a grid"):
+        intrinsic_dimension(x, "twonn")
+
+
 def test_rounding_that_hides_noise_is_reported():
     rng = np.random.default_rng(0)
     angle = rng.uniform(0, 2 * np.pi, 3000)
