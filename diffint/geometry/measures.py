@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import torch
 from scipy import special
+from scipy.interpolate import CubicSpline
 from torch import Tensor
 
 from diffint.arguments import Seed, count, generator, one_of, positive
@@ -17,6 +18,8 @@ from diffint.geometry.shapes import SHAPES, Shape, normal
 _FREQUENCY = 2.0
 # The embedding belongs to the measure, so it has a seed of its own, unrelated to any sample's.
 _EMBEDDING_SEED = 0x5EED_F1A7
+# Noise adds nothing to a squared norm this many times its own.
+_FAR = 1e9
 
 
 @dataclass(frozen=True)
@@ -107,14 +110,11 @@ class Measure:
         squares, log_weights = self._squared_norms
         logs = special.xlogy(q / 2, squares)
         if self.noise:
-            # Given the clean point, ‖X‖² is a non-central χ². Far out, the noise is negligible.
+            # Given the clean point, ‖X‖² is a non-central χ².
             variance, half = 2 * self.noise**2, self.D / 2
-            near = squares < 1e9 * variance * half
-            logs[near] = (
-                q / 2 * math.log(variance)
-                + (special.gammaln(half + q / 2) - special.gammaln(half))
-                + np.log(special.hyp1f1(-q / 2, half, -squares[near] / variance))
-            )
+            near = squares < _FAR * variance * half
+            shifts = squares[near] / variance
+            logs[near] = q / 2 * math.log(variance) + _log_moment(q / 2, half, shifts)
         return math.exp(special.logsumexp(logs + log_weights) / q)
 
     @cached_property
@@ -122,6 +122,23 @@ class Measure:
         nodes, log_weights = self.shape.quadrature(generator(_EMBEDDING_SEED + 1))
         parts = (self.embed(part) if self.curved else part for part in nodes.split(4096))
         return torch.cat([part.square().sum(1) for part in parts]).numpy(), log_weights.numpy()
+
+
+def _log_moment(order: float, shape: float, shifts: np.ndarray) -> np.ndarray:
+    """log E G^order for each shift, where G is Gamma(shape + J) and J is Poisson(shift).
+
+    The closed form is a ₁F₁, but SciPy's is infinite or NaN at ordinary shifts from shape 64 on.
+    """
+    unit = min(1, shape / order)  # the moment is linear in shifts below this
+    knots = np.linspace(0, math.log1p(_FAR * shape / unit), 1024)
+    means = unit * np.expm1(knots)[:, None]
+    # Terms half a standard deviation apart stand for all those between them.
+    first, stride = np.floor(means - 10 * means**0.5).clip(0), (means**0.5 // 2).clip(1)
+    j = first + stride * np.arange(64 + 4 * order)
+    log_weights = special.log_softmax(special.xlogy(j, means) - special.gammaln(j + 1), axis=1)
+    given_j = special.gammaln(order) - special.betaln(shape + j, order)
+    at_knots = special.logsumexp(log_weights + given_j, axis=1)
+    return CubicSpline(knots, at_knots)(np.log1p(shifts / unit))
 
 
 def measure(

@@ -55,6 +55,7 @@ class DiagonalGaussian:
         m = ou.mean_scale(t)
         return type(self)(m * self.mean, m**2 * self.variance + ou.noise_scale(t) ** 2)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def sampled(self, ou: OU, grid: Array, start: Self | None = None) -> Self:
         """The law that the exponential integrator (5) ends with, given this data's exact score.
 
@@ -70,6 +71,11 @@ class DiagonalGaussian:
             gain = math.exp(a) - pull
             mean = gain * mean + pull * m * self.mean
             variance = gain**2 * variance + math.expm1(2 * a)
+        if not np.isfinite([mean, variance]).all():
+            raise ValueError(
+                f"the integrator diverges: the grid's steps (up to {nodes.diff().max():.3g}) are "
+                f"too long for {ou}"
+            )
         return type(self)(mean, variance)
 
     def w2(self, other: Self) -> float:

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from scipy import stats
+from scipy import special, stats
 
 from diffint.geometry import SHAPES, measure, solve_dimension
 
@@ -117,3 +117,17 @@ def test_the_curved_embedding_spans_every_coordinate(D):
 def test_bad_fields_are_named(fields, message):
     with pytest.raises(ValueError, match=message):
         measure(**fields)
+
+
+@pytest.mark.parametrize("D", [5, 128, 1024, 3000])
+@pytest.mark.parametrize("q", [0.5, 1, 4, 7.3, 100])
+def test_moments_of_a_noisy_sphere_match_the_non_central_chi_squared(D, q):
+    for noise in (1e-3, 0.016, 0.023, 0.1, 0.3, 5.0):
+        law = stats.ncx2(D, noise**-2)
+        # Gauss's rule, out to where the density has no weight even under the highest power.
+        low, high = max(0, law.mean() - 12 * law.std()), law.mean() + 12 * law.std() + 4 * q
+        places, weights = special.roots_legendre(600)
+        radii = np.interp(places, [-1, 1], [low**0.5, high**0.5])
+        mass = weights * radii * law.pdf(radii**2)
+        expected = noise * radii[-1] * np.average((radii / radii[-1]) ** q, weights=mass) ** (1 / q)
+        assert measure("sphere", 4, D, noise=noise).moment(q) == pytest.approx(expected, rel=1e-6)

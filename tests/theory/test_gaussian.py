@@ -33,3 +33,8 @@ def test_kl_between_singular_laws():
 def test_standard_gaussian_is_stationary():
     standard = DiagonalGaussian.standard(3)
     assert standard.noised(di.OU.ddpm(), 0.3).w2(standard) < 1e-12
+
+
+def test_steps_too_long_for_the_schedule_are_named_as_the_cause():
+    with pytest.raises(ValueError, match=r"steps \(up to 0.5\) are too long for OU\(beta=10\)"):
+        DiagonalGaussian([0], [1]).sampled(di.OU(10), di.partition(50, 1e-3, 0.5))
