@@ -18,6 +18,7 @@ from diffint.geometry.simplex import UnprovedError
 from diffint.loading import Dataset, read
 from diffint.loading.dataset import Columns
 from diffint.theory import prescribe
+from diffint.theory.moments import sample_moment
 
 # A neighbour search among m points costs m²·D, which this bounds.
 _SEARCH_BUDGET = 3e11
@@ -103,8 +104,8 @@ def _analyze(source: str, dataset: Dataset, p: float, q: float, seed: int) -> An
             f"floor, so the choices are for d = {d:g}."
         )
     norms = distances_from(x.new_zeros(D, dtype=torch.float64), x)[kept]
-    spread = _moment(distances_from(sample.mean(0).double(), x)[kept], 2)
-    M2, Mq = _moment(norms, 2), _moment(norms, q)
+    spread = sample_moment(distances_from(sample.mean(0).double(), x)[kept], 2)
+    M2, Mq = sample_moment(norms, 2), sample_moment(norms, q)
     return Analysis(
         source=source,
         description=dataset.description,
@@ -121,11 +122,6 @@ def _analyze(source: str, dataset: Dataset, p: float, q: float, seed: int) -> An
         prescription=prescribe(len(kept), d, D, p, q, moments=(M2, Mq), spread=min(spread, M2)),
         notes=tuple(notes),
     )
-
-
-def _moment(lengths: Tensor, order: float) -> float:
-    longest = lengths.max()
-    return float(longest * (lengths / longest).pow(order).mean() ** (1 / order))
 
 
 def _rate(sample: Tensor, p: float, seed: int, notes: list[str]) -> Rate | None:

@@ -1,5 +1,6 @@
 """The score of a Gaussian, given or fitted."""
 
+from functools import cached_property
 from typing import Self
 
 import torch
@@ -28,6 +29,8 @@ class GaussianScore(Score):
     [[-1.0, 2.0]]
     """
 
+    _diagonal: Tensor | None = None  # a covariance given as one needs no D × D matrix
+
     def __init__(self, mean: Array, cov: Array, ou: OU) -> None:
         centre, matrix = as_real("mean", mean).detach(), as_real("cov", cov).detach()
         D = centre.numel()
@@ -42,15 +45,26 @@ class GaussianScore(Score):
         rounding = 16 * D * torch.finfo(matrix.dtype).eps * matrix.abs().max().item()
         self.mean = widen(centre).flatten().clone()
         matrix = widen(matrix).to(self.mean.device)
-        matrix = matrix if matrix.ndim == 2 else matrix.expand(D).diag()
-        if (matrix - matrix.T).abs().max() > rounding:
+        if matrix.ndim < 2:
+            variances, self._diagonal = (
+                matrix.expand(D).sort().values,
+                matrix.expand(D).clamp(min=0),
+            )
+        elif (matrix - matrix.T).abs().max() > rounding:
             raise ValueError("cov must be symmetric, but differs from its transpose")
-        variances, axes = torch.linalg.eigh(matrix)
+        else:
+            variances, axes = torch.linalg.eigh(matrix)
+            self.axes = axes.flip(1)
         if variances[0] < -rounding:
             raise ValueError(
                 f"cov must be positive semi-definite, but has the eigenvalue {variances[0]:g}"
             )
-        self.variances, self.axes = variances.flip(0).clamp(min=0), axes.flip(1)
+        self.variances = variances.flip(0).clamp(min=0)
+
+    @cached_property
+    def axes(self) -> Tensor:
+        assert self._diagonal is not None
+        return torch.eye(len(self.mean)).to(self.mean)[:, self._diagonal.argsort(descending=True)]
 
     @classmethod
     def fit(cls, x: Array, ou: OU) -> Self:
@@ -76,13 +90,19 @@ class GaussianScore(Score):
     def evaluate(self, rows: Tensor, t: Tensor) -> Tensor:
         x = widen(rows)
         m, sigma = self.scales(t, x)
+        if self._diagonal is not None:
+            variances = m**2 * self._diagonal.to(x.device) + sigma**2
+            return ((m * self.mean.to(x.device) - x) / variances).to(rows)
         return self.assemble(*self.resolve(x, m, sigma), sigma).to(rows)
 
     def draw(self, n: int, seed: Seed = 0) -> Tensor:
         """n points of the Gaussian itself."""
         z = self.mean.new_empty(count("n", n), len(self.variances))
         z.normal_(generator=generator(seed, z.device))
-        points = self.mean + z * self.variances.sqrt() @ self.axes.T
+        if self._diagonal is not None:
+            points = self.mean + z * self._diagonal.sqrt()
+        else:
+            points = self.mean + z * self.variances.sqrt() @ self.axes.T
         return points.reshape(n, *self.shape).to(self.like)
 
     def resolve(self, x: Tensor, m: Tensor, sigma: Tensor) -> tuple[Tensor, Tensor, Tensor]:

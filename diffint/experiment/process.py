@@ -7,6 +7,7 @@ from torch import Tensor
 from diffint.diffusion import OU, partition
 from diffint.experiment.cell import Cell
 from diffint.theory import prescribe
+from diffint.theory.moments import sample_moment
 
 SCHEDULE_FIELDS = {
     "ou": ("T", "delta0", "kappa"),
@@ -26,7 +27,7 @@ def process(cell: Cell, points: Tensor) -> tuple[OU, Tensor]:
         raise ValueError("schedule='prescribed' needs d or assumed_d")
     rows = points.cpu().double().reshape(len(points), -1)
     norms, spread = rows.norm(dim=1), rows.var(0, correction=0).sum().sqrt().item()
-    moments = ((norms**2).mean().sqrt().item(), (norms**cell.q).mean().item() ** (1 / cell.q))
+    moments = sample_moment(norms, 2), sample_moment(norms, cell.q)
     # Training points that all coincide say nothing of the data's spread.
     choices = prescribe(
         cell.n, d, rows.shape[1], cell.p, cell.q, moments=moments, spread=spread or None

@@ -52,6 +52,8 @@ class Measure:
         for part, out in zip(points.split(4096), result.split(4096), strict=True):
             embedded = self.embed(part)
             out[:] = embedded + self.noise * normal(stream, *out.shape) if self.noise else embedded
+        if self.tail_index < math.inf and not result.isfinite().all():
+            raise ValueError(f"tail={self.tail_index:g} gives points too large for {dtype}")
         return result
 
     def embed(self, points: Tensor) -> Tensor:
@@ -115,7 +117,17 @@ class Measure:
             near = squares < _FAR * variance * half
             shifts = squares[near] / variance
             logs[near] = q / 2 * math.log(variance) + _log_moment(q / 2, half, shifts)
-        return math.exp(special.logsumexp(logs + log_weights) / q)
+        power = self._log_total(logs + log_weights, q) - self._log_total(log_weights, 0)
+        return math.exp(power / q)
+
+    def _log_total(self, terms: np.ndarray, q: float) -> float:
+        """log Σ exp(terms). Past the last node, a power-law tail adds a geometric series."""
+        if self.tail_index < math.inf:
+            # The step in log ‖x‖ at the last node, to second order.
+            step = np.log(self._squared_norms[0][-3:]) @ [1, -4, 3] / 4
+            fall = (self.tail_index - q) * step
+            terms = np.r_[terms[:-1], terms[-1] - math.log(-math.expm1(-fall))]
+        return float(special.logsumexp(terms))
 
     @cached_property
     def _squared_norms(self) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,8 @@ from diffint.theory.bounds import (
     truncation_bound,
 )
 from diffint.theory.budget import TERMS, Budget, error_budget, gaussian_budget
-from diffint.theory.gaussian import DiagonalGaussian, standard_moment
+from diffint.theory.gaussian import DiagonalGaussian
+from diffint.theory.moments import standard_moment
 from diffint.theory.prescriptions import Prescription, prescribe
 
 __all__ = [

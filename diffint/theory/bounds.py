@@ -5,9 +5,11 @@ book/reference/paper.md says where each differs from the printed one.
 
 import math
 
+from scipy.special import xlog1py
+
 from diffint.arguments import count, positive, transport_order
 from diffint.diffusion import OU
-from diffint.theory.gaussian import standard_moment
+from diffint.theory.moments import standard_moment
 
 
 def mixing_bound(ou: OU, t: float, D: int, M2: float) -> float:
@@ -73,7 +75,7 @@ def minimax_lower_bound(n: int, d: int) -> float:
     n, d = count("n", n), count("d", d)
 
     def cost(k: int) -> float:
-        return (1 - 1 / (k**d // 2)) ** n / (2 * (k - 1))
+        return math.exp(xlog1py(n, -1 / (k**d // 2))) / (2 * (k - 1))
 
     # The best lattice has about 2dn points.
     side = round(math.exp(math.log(2 * d * n) / d))

@@ -17,6 +17,7 @@ from diffint.diffusion.sampling import levels
 from diffint.geometry import wasserstein
 from diffint.theory.bounds import early_stopping_bound, transport_bound, truncation_bound
 from diffint.theory.gaussian import DiagonalGaussian
+from diffint.theory.moments import sample_moment
 
 #: The names of the terms, in the order of a `Budget`.
 TERMS = (
@@ -171,7 +172,7 @@ def error_budget(
     x, fresh = as_rows("x", score.accept("x", x)).to(score.like), score.accept("fresh", fresh)
     D, norms = x.shape[1], x.double().norm(dim=1)
     truncation_bound(ou, delta0, R, D, p, q, 0)  # refuses a bad p or q before the long work
-    Mp, Mq, M2 = (norms.pow(order).mean().item() ** (1 / order) for order in (p, q, 2))
+    Mp, Mq, M2 = (sample_moment(norms, order) for order in (p, q, 2))
     exact, stream, nodes = EmpiricalScore(x, ou), generator(seed, x.device), levels(ou, grid)
     clean = x[torch.randint(len(x), (paths,), generator=stream, device=x.device)]
 

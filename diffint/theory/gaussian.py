@@ -6,19 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from diffint.arguments import Array, as_real, count, positive
+from diffint.arguments import Array, as_real
 from diffint.diffusion import OU
 from diffint.diffusion.grids import as_grid
-
-
-def standard_moment(D: int, q: float) -> float:
-    """M_q(γ_D) = (E‖Z‖^q)^(1/q) for a standard Gaussian Z.
-
-    >>> round(standard_moment(9, 2), 9)
-    3.0
-    """
-    half, q = count("D", D) / 2, positive("q", q)
-    return math.sqrt(2) * math.exp((math.lgamma(half + q / 2) - math.lgamma(half)) / q)
 
 
 @dataclass(frozen=True, init=False)

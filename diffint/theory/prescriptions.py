@@ -10,7 +10,7 @@ from torch import Tensor
 from diffint.arguments import count, positive, transport_order
 from diffint.diffusion import OU, partition
 from diffint.geometry.exponents import mass_exponent
-from diffint.theory.gaussian import standard_moment
+from diffint.theory.moments import standard_moment
 
 # Each end of the sampler may cost this share of the statistical error, spread · n^(−1/d).
 _SHARE = 0.02

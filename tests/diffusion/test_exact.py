@@ -191,6 +191,20 @@ def test_gaussian_score_matches_torchs_density(rank, device):
     torch.testing.assert_close(di.GaussianScore(mean, cov, OU)(x, 0.3), expected)
 
 
+def test_a_diagonal_covariance_acts_as_its_matrix(device):
+    mean, x = normal(4).to(device), normal(5, 4, seed=1).to(device)
+    variances = mean.new_tensor([0.5, 0, 3, 1])
+    short, full = (di.GaussianScore(mean, cov, OU) for cov in (variances, variances.diag()))
+    torch.testing.assert_close(short(x, 0.3), full(x, 0.3))
+    torch.testing.assert_close((short.axes * short.variances) @ short.axes.T, variances.diag())
+    torch.testing.assert_close(short.draw(20_000).var(0), variances, rtol=0.05, atol=1e-12)
+
+
+def test_one_variance_for_a_large_image_needs_no_matrix():
+    x = normal(2, 3, 512, 512)
+    torch.testing.assert_close(di.GaussianScore(torch.zeros(3, 512, 512), 1.0, OU)(x, 0.3), -x)
+
+
 @pytest.mark.parametrize("n", [1, 3, 50])
 def test_fitted_gaussian_has_the_sample_moments(n, device):
     data, x = normal(n, 6).to(device) + 5, normal(4, 6, seed=1).to(device)

@@ -131,3 +131,19 @@ def test_moments_of_a_noisy_sphere_match_the_non_central_chi_squared(D, q):
         mass = weights * radii * law.pdf(radii**2)
         expected = noise * radii[-1] * np.average((radii / radii[-1]) ** q, weights=mass) ** (1 / q)
         assert measure("sphere", 4, D, noise=noise).moment(q) == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("tail", [0.02, 2.5, 4.0])
+@pytest.mark.parametrize("share", [0.5, 0.99, 0.9999])
+def test_moments_just_below_the_tail_index(tail, share):
+    q = share * tail
+    atoms = (1 - 2**-tail) / (1 - 2 ** (q - tail))
+    student = tail ** (q / 2) * special.poch(1.5, q / 2) * special.poch(tail / 2, -q / 2)
+    assert measure("atoms", 1, tail=tail).moment(q) ** q == pytest.approx(atoms, rel=1e-6)
+    assert measure("student", 3, 7, tail=tail).moment(q) ** q == pytest.approx(student, rel=1e-6)
+
+
+@pytest.mark.parametrize(("name", "d"), [("atoms", 1), ("student", 3)])
+def test_a_tail_that_overflows_is_refused(name, d):
+    with pytest.raises(ValueError, match=r"tail=0.02 gives points too large for torch.float32"):
+        measure(name, d, tail=0.02).sample(1000)

@@ -16,6 +16,7 @@ from diffint import theory
 from diffint.diffusion import OU, EmpiricalScore, partition, truncate
 from diffint.geometry import solve_dimension, wasserstein
 from diffint.theory import DiagonalGaussian
+from diffint.theory.moments import sample_moment
 
 
 def powers(low, high):
@@ -231,3 +232,12 @@ def test_minimax_bound_takes_the_best_lattice(n, d):
 def test_bounds_refuse_what_they_do_not_cover(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("n", [10**9, 10**15, 10**18])
+def test_the_minimax_bound_reaches_its_limit_at_any_large_n(n):
+    assert theory.minimax_lower_bound(n, 2) * n**0.5 == pytest.approx(math.exp(-0.5) / 4, rel=1e-4)
+
+
+def test_a_sample_moment_of_high_order_does_not_overflow():
+    assert sample_moment(torch.tensor([0.0, 1e20]), 50) == pytest.approx(1e20 * 0.5**0.02)
