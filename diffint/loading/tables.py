@@ -146,8 +146,31 @@ def _refuse_gaps(table: dict[str, np.ndarray], cells: pd.DataFrame) -> None:
 
 def _refuse_totals(table: dict[str, np.ndarray], last_line: int) -> None:
     def is_total(values: np.ndarray) -> bool:
-        rest = values[:-1]
-        return values[-1] not in rest and np.isclose(values[-1], rest.sum(), rtol=1e-3, atol=0)
+        last, rest = values[-1], values[:-1]
+        # In a lone column of few decimals, an ordinary value matches the sum too often by chance.
+        is_coarse = len(table) == 1 and _last_place(values) > 0.005
+        is_new = not rest.min() <= last <= rest.max() if is_coarse else last not in rest
+        return is_new and np.isclose(last, rest.sum(), rtol=1e-3, atol=0)
 
-    if all(len(values) > 5 and is_total(values) for values in table.values()):
+    def is_rounded_total(values: np.ndarray) -> bool:
+        # Four standard deviations of the rounding that a spreadsheet's export adds to a sum.
+        slack = 4 * _last_place(values) * (len(values) / 12) ** 0.5
+        return np.isclose(values[-1], values[:-1].sum(), rtol=1e-3, atol=slack)
+
+    def stands_out(values: np.ndarray) -> bool:
+        distances = np.abs(values - values[:-1].mean())
+        return distances[-1] > 2 * distances[:-1].max()
+
+    columns = table.values()
+    if len(next(iter(columns))) > 5 and (
+        all(map(is_total, columns))
+        # An ordinary row could meet the wider margin by chance, but would not also stand out.
+        or (any(map(stands_out, columns)) and all(map(is_rounded_total, columns)))
+    ):
         raise ValueError(f"line {last_line} holds the totals of the rows above it: delete it")
+
+
+def _last_place(values: np.ndarray) -> float:
+    """0.01 for numbers with two decimals, and so on. 0 for whole numbers, whose sums are exact."""
+    decimals = next((k for k in range(7) if (values.round(k) == values).all()), 0)
+    return 10.0**-decimals if decimals else 0.0

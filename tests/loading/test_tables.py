@@ -146,3 +146,16 @@ def test_any_numbers_come_back_exactly(tmp_path_factory, values, marks, header):
     frame = pd.DataFrame(values, columns=["c1", "c2", "c3"])
     frame.to_csv(path, sep=marks[0], decimal=marks[1], header=header, index=False)
     np.testing.assert_array_equal(load(path, "c1:c3"), values)
+
+
+@pytest.mark.parametrize("decimals", [1, 2, 3])
+def test_totals_are_found_in_a_rounded_export_and_nowhere_else(saved, decimals):
+    def export(x):
+        return saved(pd.DataFrame(x).add_prefix("x").round(decimals).to_csv(index=False))
+
+    for seed in range(20):
+        x = np.random.default_rng(seed).normal(size=(400, 4))
+        with pytest.raises(ValueError, match="line 402 holds the totals"):
+            load(export(np.vstack([x, x.sum(0)])))
+        for plain in (x, x - x.mean(0), x[:12, :1]):
+            assert load(export(plain)).shape == plain.shape
