@@ -46,10 +46,8 @@ class GaussianScore(Score):
         self.mean = widen(centre).flatten().clone()
         matrix = widen(matrix).to(self.mean.device)
         if matrix.ndim < 2:
-            variances, self._diagonal = (
-                matrix.expand(D).sort().values,
-                matrix.expand(D).clamp(min=0),
-            )
+            variances = matrix.expand(D).sort().values
+            self._diagonal = matrix.expand(D).clamp(min=0)
         elif (matrix - matrix.T).abs().max() > rounding:
             raise ValueError("cov must be symmetric, but differs from its transpose")
         else:

@@ -165,7 +165,7 @@ def _refuse_totals(table: dict[str, np.ndarray], last_line: int) -> None:
     if len(next(iter(columns))) > 5 and (
         all(map(is_total, columns))
         # An ordinary row could meet the wider margin by chance, but would not also stand out.
-        or (any(map(stands_out, columns)) and all(map(is_rounded_total, columns)))
+        or (all(map(is_rounded_total, columns)) and any(map(stands_out, columns)))
     ):
         raise ValueError(f"line {last_line} holds the totals of the rows above it: delete it")
 
