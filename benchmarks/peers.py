@@ -79,9 +79,9 @@ def solve_each(job: Callable[..., float], pairs: list[tuple], p: int) -> list[fl
     return [job(x, y, p) for x, y in pairs]
 
 
-def clusters(shape: tuple[int, int, int]) -> np.ndarray:
+def clusters(shape: tuple[int, int, int], width: float = 0.15) -> np.ndarray:
     centres = RNG.normal(scale=2, size=(6, shape[2]))
-    return centres[RNG.integers(6, size=shape[:2])] + RNG.normal(scale=0.15, size=shape)
+    return centres[RNG.integers(6, size=shape[:2])] + RNG.normal(scale=width, size=shape)
 
 
 # Each draws a pair of clouds, of shape (2, n, d).
@@ -92,11 +92,15 @@ LAWS = {
     "apart": lambda shape: RNG.normal([[[0]], [[3]]], size=shape),
     "clusters": clusters,
 }
+EXTREMES = {
+    "specks": partial(clusters, width=1e-8),
+    "all sizes": lambda shape: RNG.normal(size=shape) * 10 ** RNG.uniform(-8, 8, (*shape[:2], 1)),
+}
 
 
 def race_transport(law: str, n: int, d: int, share: int, p: int) -> float:
     # A small problem's time depends on the draw, and a CPU learns the branches of one repeated.
-    draws = [LAWS[law]((2, n, d)) for _ in range(max(1, 2080 // n))]
+    draws = [(LAWS | EXTREMES)[law]((2, n, d)) for _ in range(max(1, 2080 // n))]
     pairs = [(x, y[: n // share]) for x, y in draws]
     # With sizes of 1:8, an assignment needs each point eight times, and is then the slower.
     peers = [by_simplex, by_assignment] if share == 1 else [by_simplex]
@@ -115,6 +119,12 @@ def transport(largest: int) -> Iterator[float]:
 def laws() -> Iterator[float]:
     """Small transport, where the gain is least, on points that are not Gaussian."""
     for case in product(list(LAWS)[1:], (104, 504, 2000), (2, 10), (1, 8), (1, 2)):
+        yield race_transport(*case)
+
+
+def extremes() -> Iterator[float]:
+    """Transport where distances span many orders of magnitude, so that costs nearly tie."""
+    for case in product(EXTREMES, (2000, 8000), (2, 10), (1, 8), (1, 2)):
         yield race_transport(*case)
 
 
@@ -198,7 +208,8 @@ def evaluations() -> Iterator[float]:
 
 
 JOBS = {
-    job.__name__: job for job in (transport, laws, score, dimension, frechet, images, evaluations)
+    job.__name__: job
+    for job in (transport, laws, extremes, score, dimension, frechet, images, evaluations)
 }
 
 if __name__ == "__main__":

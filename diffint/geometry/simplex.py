@@ -6,6 +6,7 @@ give a lower bound on the optimum, and the search ends only when the plan's cost
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
+from diffint.geometry.crowds import other_partners
 from diffint.geometry.pairs import PRECISIONS, extent, lowest, pair_distances
 
 # The relative gap between a plan's cost and the lower bound that counts as none.
@@ -25,6 +27,7 @@ OPTIMAL = 1  # POT's status code
 _MAX_EDGES = 8_000_000
 _FIRST_CANDIDATES, _LATER_CANDIDATES = 16, 12
 _COARSENING, _COARSEST = 6, 500
+_GOLDEN = (1 + math.sqrt(5)) / 2
 # Where near edges cost less, as in far clusters, a search must find the precision and unit to use.
 _PLAIN_COST = 1e-6
 
@@ -83,8 +86,11 @@ class _Search:
             flow = self.solve(flow)
             if not flow.length.any():
                 return flow
-            cost, edges = flow.mass @ self.costs(flow.length), len(self.keys)
-            allowed = tolerance * cost
+            cost = flow.mass @ self.costs(flow.length)
+            # Only after a gain, or the same edges could come and go for ever.
+            if len(self.keys) > _MAX_EDGES // 2 and cost < least_cost:
+                self.keep_cheapest(_MAX_EDGES // 3, flow)
+            allowed, edges = tolerance * cost, len(self.keys)
             # With far clusters or a large p, the potentials dwarf the costs they must resolve.
             if 2 * rounding(self.a, self.u, self.b, self.v) > allowed:
                 if self.warm:
@@ -148,11 +154,13 @@ class _Search:
         self.run(_COARSE_TOLERANCE)
 
     def coarsen(self, points: Tensor, weights: np.ndarray) -> tuple[Tensor, np.ndarray]:
-        """Merge the points around evenly strided leaders, each group at its centre of mass."""
+        """Merge the points around evenly spread leaders, each group at its centre of mass."""
         size = self.n // _COARSENING
         if len(points) <= size:
             return points, weights
-        leaders = points[torch.arange(size) * len(points) // size]
+        # One from each stretch, but not at a fixed stride, which could fall in step with classes.
+        stretch = np.arange(size)
+        leaders = points[((stretch + stretch * _GOLDEN % 1) * len(points) / size).astype(int)]
         nearest = lowest(points, leaders, 1, torch.float64, self.unit)[1]
         _, group = np.unique(nearest.cpu().numpy().ravel(), return_inverse=True)
         merged = np.bincount(group, weights)
@@ -175,15 +183,30 @@ class _Search:
         if not len(rows):
             return np.empty(0)
         k = self.per_row(k)
-        bounds, columns = self.scan(self.x[rows], self.y, k, self.v)
+        bounds = self.add_best(self.x[rows], self.y, k, self.v, lambda i, j: rows[i] * self.m + j)
         self.floor[rows] = bounds.max(1) if k < self.m else math.inf
-        self.add(rows[:, None] * self.m + columns)
         return bounds.min(1)
 
     def scan_columns(self, k: int) -> np.ndarray:
-        bounds, rows = self.scan(self.y, self.x, self.per_row(k) * self.n // self.m, self.u)
-        self.add(rows * self.m + np.arange(self.m)[:, None])
-        return bounds.min(1)
+        k = self.per_row(k) * self.n // self.m
+        return self.add_best(self.y, self.x, k, self.u, lambda j, i: i * self.m + j).min(1)
+
+    def add_best(
+        self, x: Tensor, y: Tensor, k: int, potential: np.ndarray, key: Callable[..., np.ndarray]
+    ) -> np.ndarray:
+        """Add the k best edges from each of x, and more in crowds; return the k best bounds."""
+        bounds, best = self.scan(x, y, k, potential)
+        others = other_partners(
+            lambda some, width: self.scan(x[some], y, width, potential),
+            bounds,
+            best,
+            share=len(y) ** 2 / (self.n * self.m),
+            most=len(y),
+            seed=len(self.keys),
+        )
+        edges = (np.arange(len(x))[:, None], best), *others
+        self.add(np.concatenate([key(*ends) for ends in edges], axis=None))
+        return bounds
 
     def add(self, keys: np.ndarray) -> None:
         keys = np.sort(keys, axis=None)
@@ -193,6 +216,16 @@ class _Search:
         lengths = pair_distances(self.x, self.y, rows, columns[:, None]).cpu().numpy().ravel()
         self.keys = np.insert(self.keys, places[new], keys[new])
         self.lengths = np.insert(self.lengths, places[new], lengths)
+
+    def keep_cheapest(self, count: int, flow: Flow) -> None:
+        """Drop all candidates but the flow's and so many of least reduced cost."""
+        rows, columns, reduced = self.reduced_costs()
+        drop = np.ones(len(rows), bool)
+        drop[reduced.argpartition(count)[:count]] = False
+        drop[self.places(flow.source, flow.target)] = False
+        prices = self.costs(self.lengths[drop]) - self.v[columns[drop]]
+        np.minimum.at(self.floor, rows[drop], prices)
+        self.keys, self.lengths = self.keys[~drop], self.lengths[~drop]
 
     def places(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
         return self.keys.searchsorted(source * self.m + target)

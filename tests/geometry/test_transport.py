@@ -13,6 +13,7 @@ from diffint.geometry import dense as small
 from diffint.geometry import simplex, transport_plan, wasserstein
 
 KINDS = ["gaussian", "ties", "repeated", "heavy", "clusters", "near-copies", "collinear", "apart"]
+CROWDED = ["specks", "wild", "collapsed"]
 
 
 def clouds(kind, n, m, D, seed):
@@ -32,6 +33,12 @@ def clouds(kind, n, m, D, seed):
         points = points[:, :1] * points[0]
     elif kind == "apart":
         points[n:] = 3 * points[n:] + 10
+    elif kind == "specks":
+        points = points[rng.integers(0, 5, n + m)] + 1e-8 * points
+    elif kind == "wild":
+        points *= 10 ** rng.uniform(-8, 8, (n + m, 1))
+    elif kind == "collapsed":
+        points[n:] = points[rng.integers(0, 3, m)] + 1e-7 * points[n:]
     return points[:n], points[n:]
 
 
@@ -211,6 +218,72 @@ def test_far_clusters_need_few_candidate_edges(monkeypatch):
     monkeypatch.setattr(simplex, "_MAX_EDGES", 40 * 1500)
     x, y = clouds("clusters", 1500, 1500, 3, 0)
     assert wasserstein(x, y) == pytest.approx(dense(x, y, 1), rel=1e-9)
+
+
+@pytest.fixture
+def rounds(monkeypatch):
+    """The rows and candidate edges of each sparse problem that is solved."""
+    solved, solve = [], simplex._Search.solve
+
+    def counted(search, known):
+        solved.append((search.n, len(search.keys)))
+        return solve(search, known)
+
+    monkeypatch.setattr(simplex._Search, "solve", counted)
+    return solved
+
+
+@pytest.mark.parametrize("kind", CROWDED)
+@settings(max_examples=6)
+@given(st.sampled_from([1200, 400]), st.integers(2, 8), st.integers(1, 3), st.integers(0, 999))
+def test_crowded_points_equal_an_assignment(kind, m, D, p, seed):
+    x, y = clouds(kind, 1200, m, D, seed)
+    costs = cdist(x, y).repeat(1200 // m, axis=1) ** p
+    plan = transport_plan(x, y, p)
+    expected = costs[linear_sum_assignment(costs)].mean() ** (1 / p)
+    assert plan.distance == pytest.approx(expected, rel=1e-9, abs=0)
+    check_plan(plan, x, y, p)
+
+
+@pytest.mark.parametrize("kind", CROWDED)
+@pytest.mark.parametrize("p", [2, 3])
+def test_points_that_want_the_same_partners_are_placed_in_few_rounds(device, rounds, kind, p):
+    wasserstein(*(torch.from_numpy(z).to(device) for z in clouds(kind, 2400, 2400, 2, 0)), p)
+    assert 1 <= sum(n == 2400 for n, _ in rounds) <= 6
+
+
+def test_classes_that_take_turns_all_reach_the_coarse_problem():
+    labels = np.arange(1200) % 6
+    x = torch.from_numpy(100 * labels[:, None] + np.random.default_rng(0).normal(size=(1200, 2)))
+    weights = np.ones(1200)
+    centres, merged = simplex._Search(x, x, weights, weights, 1, 1e3).coarsen(x, weights)
+    classes = (centres[:, 0] / 100).round().long()
+    assert np.bincount(classes, merged).tolist() == [200] * 6
+    assert np.bincount(classes).min() > 20
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "apart", *CROWDED])
+def test_dear_candidates_make_room_for_new_ones(monkeypatch, rounds, kind):
+    monkeypatch.setattr(simplex, "_MAX_EDGES", 10**9)
+    x, y = clouds(kind, 1500, 1500, 2, 0)
+    wasserstein(x, y, 2)
+    needed = max(edges for _, edges in rounds)
+    rounds.clear()
+    monkeypatch.setattr(simplex, "_MAX_EDGES", needed - 1)
+    assert wasserstein(x, y, 2) == pytest.approx(dense(x, y, 2), rel=1e-9)
+    assert max(edges for _, edges in rounds) < needed
+
+
+def test_dropped_candidates_still_count_in_the_proof():
+    x, y = clouds("gaussian", 300, 300, 2, 0)
+    search = simplex._Search(torch.tensor(x), torch.tensor(y), np.ones(300), np.ones(300), 1, 1.0)
+    flow = search.solve(search.start())
+    search.scan_rows(np.arange(300), 12)
+    search.keep_cheapest(400, flow)
+    prices = cdist(x, y) - search.v
+    prices.flat[search.keys] = np.inf
+    assert len(search.keys) <= 1000
+    assert (search.floor <= prices.min(1) + 1e-12).all()
 
 
 @pytest.mark.parametrize("size", [1, 1e9])
