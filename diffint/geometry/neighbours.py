@@ -8,7 +8,15 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from diffint.arguments import Array, count
-from diffint.geometry.pairs import PRECISIONS, as_cloud, as_clouds, extent, lowest, pair_distances
+from diffint.geometry.pairs import (
+    PRECISIONS,
+    as_cloud,
+    as_clouds,
+    distinct,
+    extent,
+    lowest,
+    pair_distances,
+)
 
 MAX_PAIRS = 10**12
 MAX_NEIGHBOURS = 10**8
@@ -58,14 +66,27 @@ def nearest_neighbours(queries: Array, points: Array | None = None, k: int = 1) 
 
 
 def _through_tree(x: Tensor, y: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    tree = KDTree(y.cpu().numpy(), leafsize=24, balanced_tree=False)
+    # A tree cannot split copies, and would compare each query with all of them.
+    kept = _first_copies(y, k)
+    tree = KDTree(y.cpu().numpy()[kept], leafsize=24, balanced_tree=False)
     # In the tree's own order, one query finds the leaves of the last still in the cache.
-    order = tree.indices if x is y else np.arange(len(x))
+    order = tree.indices if x is y and len(kept) == len(y) else np.arange(len(x))
     distances, indices = np.empty((len(x), k)), np.empty((len(x), k), np.int64)
     distances[order], indices[order] = tree.query(
         x.cpu().numpy()[order], range(1, k + 1), workers=torch.get_num_threads()
     )
-    return torch.from_numpy(distances).to(x.device), torch.from_numpy(indices).to(x.device)
+    return torch.from_numpy(distances).to(x.device), torch.from_numpy(kept[indices]).to(x.device)
+
+
+def _first_copies(y: Tensor, k: int) -> np.ndarray:
+    """The rows of y, less each point's copies beyond the first k."""
+    column = np.sort(y[:, 0].cpu().numpy())
+    if not (column[k:] == column[:-k]).any():  # far quicker than comparing whole rows
+        return np.arange(len(y))
+    labels = distinct(y)[1].cpu().numpy()
+    order = labels.argsort(kind="stable")
+    surplus = order[k:][labels[order[k:]] == labels[order[:-k]]]
+    return np.delete(np.arange(len(y)), surplus)
 
 
 def _scan(x: Tensor, y: Tensor, k: int, unit: float) -> tuple[Tensor, Tensor]:

@@ -3,10 +3,11 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from diffint import processor
-from diffint.geometry import nearest_neighbours, wasserstein
+from diffint.geometry import nearest_neighbours, neighbours, wasserstein
 from diffint.geometry.pairs import PRECISIONS, distinct, lowest
 
 TRAPS = {
@@ -100,6 +101,21 @@ def test_distinct_rows_are_told_apart_despite_equal_checksums(device):
     kept, label = distinct(x)
     assert kept.tolist() == [0, 1, 3]
     assert label.tolist() == [0, 1, 0, 2, 2]
+
+
+def test_a_tree_holds_no_more_copies_than_can_be_neighbours(device, monkeypatch):
+    def record(points, **options):
+        sizes.append(len(points))
+        return KDTree(points, **options)
+
+    sizes = []
+    monkeypatch.setattr(neighbours, "KDTree", record)
+    x = torch.tensor([[0.0, 0], [0, 1]], device=device).repeat(500, 1)
+    x[-1, 1] = 3
+    found = nearest_neighbours(x, k=4)
+    assert sizes == [11]
+    assert found.distances.sum(0).tolist() == [2, 2, 2, 2]
+    assert (found.indices != torch.arange(1000, device=device)[:, None]).all()
 
 
 def test_limits_are_refused():
