@@ -17,11 +17,13 @@ from torch import Tensor
 
 from diffint.geometry.crowds import other_partners
 from diffint.geometry.pairs import PRECISIONS, extent, lowest, pair_distances
+from diffint.geometry.potentials import centred
 
 # The relative gap between a plan's cost and the lower bound that counts as none.
 TOLERANCE, _COARSE_TOLERANCE = 2e-10, 1e-7
 _MANY_ROWS = 0.6  # once this share of rows is wrong, the columns are scanned too
 _BLUNT_ROWS = 0.1
+_MANY_GROUPS = 0.2  # per row; fewer leave the potentials too little play to repay centring
 _PATIENCE = 8
 OPTIMAL = 1  # POT's status code
 _MAX_EDGES = 8_000_000
@@ -272,7 +274,10 @@ class _Search:
         )
         if status != OPTIMAL:
             raise UnprovedError(f"the network simplex stopped with status {status}")
+        source, target = source.astype(np.int64), target.astype(np.int64)
+        groups = self.n + self.m - len(source)  # the plan is a forest
+        if groups > _MANY_GROUPS * self.n:
+            du, dv = centred((rows, columns), costs, (source, target), du, dv)
         shift = np.median(dv)
         self.move(scale * (du + shift) + least, scale * (dv - shift))
-        source, target = source.astype(np.int64), target.astype(np.int64)
         return Flow(source, target, mass, self.lengths[self.places(source, target)])

@@ -6,11 +6,12 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.optimize import linear_sum_assignment
+from scipy.optimize import linear_sum_assignment, linprog
 from scipy.spatial.distance import cdist
 
 from diffint.geometry import dense as small
 from diffint.geometry import simplex, transport_plan, wasserstein
+from diffint.geometry.potentials import centred
 
 KINDS = ["gaussian", "ties", "repeated", "heavy", "clusters", "near-copies", "collinear", "apart"]
 CROWDED = ["specks", "wild", "collapsed"]
@@ -250,6 +251,31 @@ def test_crowded_points_equal_an_assignment(kind, m, D, p, seed):
 def test_points_that_want_the_same_partners_are_placed_in_few_rounds(device, rounds, kind, p):
     wasserstein(*(torch.from_numpy(z).to(device) for z in clouds(kind, 2400, 2400, 2, 0)), p)
     assert 1 <= sum(n == 2400 for n, _ in rounds) <= 6
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_plan_between_near_copies_is_proved_in_few_rounds(rounds, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(2400, 2))
+    y = x + 10 ** rng.uniform(-9, -1, (2400, 1)) * rng.normal(size=x.shape)
+    assert wasserstein(x, y) == pytest.approx(dense(x, y, 1), rel=1e-9)
+    assert sum(n == 2400 for n, _ in rounds) <= 4
+
+
+@given(st.integers(2, 6), st.integers(1, 6), st.integers(0, 999))
+def test_centred_potentials_are_midway_between_two_linear_programs(n, m, seed):
+    costs = np.random.default_rng(seed).random((n, m))
+    plan, log = ot.emd(np.full(n, float(m)), np.full(m, float(n)), costs, log=True)
+    rows, columns = np.indices((n, m)).reshape(2, -1)
+    u, v = centred((rows, columns), costs.ravel(), plan.nonzero(), log["u"], log["v"])
+    sums, used = np.hstack([np.eye(n)[rows], np.eye(m)[columns]]), plan.ravel() > 0
+    optimal = sums, costs.ravel(), sums[used], costs.ravel()[used]
+    highest, lowest = (
+        linprog([0] * n + [sign] * m, *optimal, [(None, None)] * n + [limits] * m).x
+        for sign, limits in ((-1, (None, 0)), (1, (0, None)))
+    )
+    expected = (highest + lowest) / 2
+    np.testing.assert_allclose(u[:, None] + v, expected[:n, None] + expected[n:], atol=1e-7)
 
 
 def test_classes_that_take_turns_all_reach_the_coarse_problem():
