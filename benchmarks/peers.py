@@ -1,6 +1,6 @@
 """Each job beside its best peer, on the same inputs and threads, with the answers compared.
 
-python benchmarks/peers.py                             # every job; about 90 minutes
+python benchmarks/peers.py                             # every job; about 100 minutes
 python benchmarks/peers.py transport --largest 4000    # one job, on smaller inputs
 """
 
@@ -65,8 +65,8 @@ def race(name: str, ours: Callable[[], Any], *peers: Callable[[], Any], toleranc
     return theirs / mine
 
 
-def by_simplex(x: np.ndarray, y: np.ndarray, p: int) -> float:
-    cost = ot.dist(x, y, "euclidean" if p == 1 else "sqeuclidean")
+def by_simplex(x: np.ndarray, y: np.ndarray, p: int, distances: Callable = ot.dist) -> float:
+    cost = distances(x, y, "euclidean" if p == 1 else "sqeuclidean")
     return float(ot.emd2([], [], cost, numItermax=10**10)) ** (1 / p)
 
 
@@ -84,6 +84,11 @@ def clusters(shape: tuple[int, int, int], width: float = 0.15) -> np.ndarray:
     return centres[RNG.integers(6, size=shape[:2])] + RNG.normal(scale=width, size=shape)
 
 
+def scattered(shape: tuple[int, int, int], least: int, most: int) -> np.ndarray:
+    """Points whose sizes lie between these powers of ten."""
+    return RNG.normal(size=shape) * 10 ** RNG.uniform(least, most, (*shape[:2], 1))
+
+
 # Each draws a pair of clouds, of shape (2, n, d).
 LAWS = {
     "Gaussian": lambda shape: RNG.normal(size=shape),
@@ -94,7 +99,8 @@ LAWS = {
 }
 EXTREMES = {
     "specks": partial(clusters, width=1e-8),
-    "all sizes": lambda shape: RNG.normal(size=shape) * 10 ** RNG.uniform(-8, 8, (*shape[:2], 1)),
+    "all sizes": lambda shape: scattered(shape, -8, 8),
+    "near-copies": lambda shape: RNG.normal(size=shape[1:]) + scattered(shape, -9, -1),
 }
 
 
@@ -102,8 +108,10 @@ def race_transport(law: str, n: int, d: int, share: int, p: int) -> float:
     # A small problem's time depends on the draw, and a CPU learns the branches of one repeated.
     draws = [(LAWS | EXTREMES)[law]((2, n, d)) for _ in range(max(1, 2080 // n))]
     pairs = [(x, y[: n // share]) for x, y in draws]
+    # POT's own distances come from inner products, which lose digits between the closest points.
+    simplex = partial(by_simplex, distances=cdist) if law in EXTREMES else by_simplex
     # With sizes of 1:8, an assignment needs each point eight times, and is then the slower.
-    peers = [by_simplex, by_assignment] if share == 1 else [by_simplex]
+    peers = [simplex, by_assignment] if share == 1 else [simplex]
     jobs = (partial(solve_each, job, pairs, p) for job in (di.wasserstein, *peers))
     return race(f"W{p}, {n} × {n // share}, d = {d}, {law}", *jobs, tolerance=1e-8)
 
