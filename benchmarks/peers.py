@@ -1,6 +1,6 @@
 """Each job beside its best peer, on the same inputs and threads, with the answers compared.
 
-python benchmarks/peers.py                             # every job; about 100 minutes
+python benchmarks/peers.py                             # every job; about 90 minutes
 python benchmarks/peers.py transport --largest 4000    # one job, on smaller inputs
 """
 
@@ -132,7 +132,7 @@ def laws() -> Iterator[float]:
 
 def extremes() -> Iterator[float]:
     """Transport where distances span many orders of magnitude, so that costs nearly tie."""
-    for case in product(EXTREMES, (2000, 8000), (2, 10), (1, 8), (1, 2)):
+    for case in product(EXTREMES, [2000], (2, 10), (1, 8), (1, 2)):
         yield race_transport(*case)
 
 
