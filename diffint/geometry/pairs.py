@@ -13,17 +13,19 @@ from torch import Tensor
 
 from diffint import onednn
 from diffint.arguments import Array, as_rows, generator
+from diffint.geometry.selection import GROUP, smallest
 from diffint.progress import progress_bar
 
 # Inner products in float32, then in float64, then plain differences.
 PRECISIONS = (torch.float32, torch.float64, None)
-_GROUP = 16
 # From this many coordinates, it pays to hold all pairs within one set and work out half of them.
 _WIDE, _SQUARE_PAIRS, _STRIP = 512, 2**26, 512
 # From this many coordinates, oneDNN's products repay their set-up. A tile stays in the cache.
 _LONG_ROWS, _TILE = 64, 2048
 # Packing the tiles once pays if so many rows use them, in blocks too thin to hide a copy each time.
 _MANY_QUERIES, _THIN = 4096, 256
+# A block of so many pairs needs no tiles, and so no copying. Larger ones cost page faults.
+_ONE_TILE = 2**22
 
 
 def as_cloud(name: str, points: Array, at_least: int = 1) -> Tensor:
@@ -47,8 +49,9 @@ def as_clouds(names: tuple[str, str], first: Array, second: Array) -> tuple[Tens
 def distinct(x: Tensor) -> tuple[Tensor, Tensor]:
     """The index of one copy of each distinct row, and for every row its place in that index."""
     # Sorting whole rows is slow, so sort only those that share a checksum with another.
-    bits = (x + 0.0).contiguous().view(torch.int32)  # adding zero turns -0.0 into 0.0
-    _, group, sizes = bits.sum(1, dtype=torch.int32).unique(return_inverse=True, return_counts=True)
+    checksums = x.contiguous().view(torch.int32).sum(1, dtype=torch.int32)
+    checksums &= 2**31 - 1  # without the signs, since -0.0 equals 0.0
+    _, group, sizes = checksums.unique(return_inverse=True, return_counts=True)
     label = torch.arange(len(x), device=x.device)
     suspects = label[sizes[group] > 1]
     if len(suspects):
@@ -83,15 +86,17 @@ def lowest(
 
     Returns those bounds, in float64 and in no order, and their indices j.
     """
-    width = math.ceil(len(y) / _GROUP) * _GROUP
+    width = math.ceil(len(y) / GROUP) * GROUP
     # A block stays in the cache, unless the matrix product needs more rows to run at speed.
     step = max(2**19 // width, min(x.shape[1], 512), 16) if x.is_cpu else len(x)
     step = max(1, min(step, len(x), 2**25 // width))
     if x is y and precision and x.shape[1] >= _WIDE and len(x) * width <= _SQUARE_PAIRS:
         step = len(x)
     dtype = torch.float32 if precision == torch.float32 and _has_float32(x) else torch.float64
-    fill = _from_products(x, y, width, dtype, unit) if precision else _from_differences(y, unit)
-    buffer = torch.full((step, width), math.inf, dtype=dtype, device=x.device)
+    buffer = torch.empty((step, width), dtype=dtype, device=x.device)
+    squares = (
+        _from_products(x, y, unit, buffer) if precision else _from_differences(y, unit, buffer)
+    )
     if discount is not None:
         # Rounding up keeps the result a lower bound, also where a large power underflows.
         info = torch.finfo(dtype)
@@ -103,14 +108,13 @@ def lowest(
         for start in range(0, len(x), step):
             part = slice(start, start + step)
             rows = x[part]
-            block = buffer[: len(rows)]
-            fill(rows, block)
+            block = squares(rows)
             if power != 2:
                 block.clamp_(min=0).pow_(power / 2)
             if discount is not None:
                 block[:, : len(y)] -= discount
             block[:, len(y) :] = math.inf
-            indices[part] = _smallest(block, k)
+            indices[part] = smallest(block, k)
             bounds[part] = block.gather(1, indices[part])
             bar.update(len(rows))
     # Padding is picked only where a cost overflowed, and then any point serves as well.
@@ -132,10 +136,9 @@ def _suits_onednn(x: Tensor) -> bool:
     return x.shape[1] >= _LONG_ROWS and onednn.outruns_torch(x)
 
 
-def _from_products(
-    x: Tensor, y: Tensor, width: int, dtype: torch.dtype, unit: float
-) -> Callable[[Tensor, Tensor], object]:
+def _from_products(x: Tensor, y: Tensor, unit: float, buffer: Tensor) -> Callable[[Tensor], Tensor]:
     """Squared distances less their worst rounding error, as one matrix product."""
+    width, dtype = buffer.shape[1], buffer.dtype
     D, info = x.shape[1], torch.finfo(dtype)
     centre = y[:: max(1, len(y) // 64)].median(0).values  # an outlier would drag a mean away
     shrink = 1 - (1.5 * D + 16) * info.eps
@@ -153,18 +156,22 @@ def _from_products(
 
     tiled = dtype == torch.float32 and _suits_onednn(x)
     reused = tiled and len(x) >= _MANY_QUERIES and D <= _THIN
-    packed = [onednn.pack(tile) for tile in right.split(_TILE)] if reused else None
+    tile_size = width if reused and buffer.numel() <= _ONE_TILE else _TILE
+    packed = [onednn.pack(tile) for tile in right.split(tile_size)] if reused else []
 
     def multiply(rows: Tensor, columns: Tensor, out: Tensor) -> Tensor:
         left = lift(rows, right.new_empty(len(rows), D + 2), D + 1)
         if not tiled:
             return torch.mm(left, columns.T, out=out)
         tiles = packed if packed and columns is right else columns.split(_TILE)
+        if tiles is packed and len(tiles) == 1:
+            return onednn.product(left, tiles[0])
         for tile, part in zip(tiles, out.split(_TILE, dim=1), strict=True):
             part.copy_(onednn.product(left, tile))
         return out
 
-    def fill(rows: Tensor, block: Tensor) -> object:
+    def squares(rows: Tensor) -> Tensor:
+        block = buffer[: len(rows)]
         if x is not y or len(rows) < len(x):
             return multiply(rows, right, block)
         for start in range(0, len(x), _STRIP):
@@ -173,44 +180,25 @@ def _from_products(
             block[stop:, start:stop] = block[start:stop, stop : len(x)].T
         return block
 
-    return fill
+    return squares
 
 
-def _from_differences(y: Tensor, unit: float) -> Callable[[Tensor, Tensor], object]:
+def _from_differences(y: Tensor, unit: float, buffer: Tensor) -> Callable[[Tensor], Tensor]:
     points = y.double()
 
-    def fill(rows: Tensor, block: Tensor) -> object:
+    def squares(rows: Tensor) -> Tensor:
         distances = torch.cdist(rows.double(), points, compute_mode="donot_use_mm_for_euclid_dist")
-        return torch.square(distances.div_(unit), out=block[:, : len(y)])
+        torch.square(distances.div_(unit), out=buffer[: len(rows), : len(y)])
+        return buffer[: len(rows)]
 
-    return fill
-
-
-def _smallest(block: Tensor, k: int) -> Tensor:
-    """Where each row's k smallest entries are. They lie in the k groups of least minimum."""
-    rows, width = block.shape
-    size = min(_GROUP, 2 ** int(math.log2(width / k) / 2))
-    if size == 1 or k == 1:
-        return _select(block, k)
-    groups = width // size
-    best = _select(block.view(rows, size, groups).amin(1), k)
-    members = (
-        best[:, None] + torch.arange(0, width, groups, device=block.device)[:, None]
-    ).flatten(1)
-    return members.gather(1, _select(block.gather(1, members), k))
-
-
-def _select(block: Tensor, k: int) -> Tensor:
-    if not block.is_cpu:
-        return block.topk(k, largest=False, sorted=False).indices
-    values = block.numpy()  # NumPy's selection is vectorised, and three times as fast
-    found = values.argmin(1)[:, None] if k == 1 else values.argpartition(k - 1)[:, :k].copy()
-    return torch.from_numpy(found)
+    return squares
 
 
 def extent(x: Tensor, y: Tensor) -> float:
     """The diagonal of the box that holds both sets: no distance is longer."""
-    high, low = torch.maximum(x.amax(0), y.amax(0)), torch.minimum(x.amin(0), y.amin(0))
+    high, low = x.amax(0), x.amin(0)
+    if y is not x:
+        high, low = high.maximum(y.amax(0)), low.minimum(y.amin(0))
     diagonal = math.hypot(*(high - low).tolist())
     if diagonal and not 1e-140 < diagonal < 1e140:
         raise ValueError(f"the points span {diagonal:g}, too far from 1 to square: rescale them")
