@@ -18,19 +18,18 @@ type Scan = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
 
 
 def other_partners(
-    scan: Scan, prices: np.ndarray, partners: np.ndarray, share: float, most: int, seed: int
+    scan: Scan, prices: np.ndarray, partners: np.ndarray, own: int, others: int, seed: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """A column of points in crowds, and for each a row of random partners from its crowd's best.
 
-    `prices` and `partners` are a scan of all the points. Each could fill `share` of the `most`
-    partners that there are.
+    `prices` and `partners` are a scan of some of a set of `own` points, against `others` partners.
     """
     k = partners.shape[1]
     favourites = partners[np.arange(len(partners)), prices.argmin(1)]
     _, first, crowd, sizes = np.unique(
         favourites, return_index=True, return_inverse=True, return_counts=True
     )
-    reach = np.minimum(_SPARE * share * sizes, most).astype(int)
+    reach = np.minimum(_SPARE * sizes * others / own, others).astype(int)
     least = 2 * _SPARE * k
     while least < reach.max():
         chosen = (least < reach) & (reach <= _SIZE_STEP * least)

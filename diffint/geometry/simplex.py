@@ -202,8 +202,8 @@ class _Search:
             lambda some, width: self.scan(x[some], y, width, potential),
             bounds,
             best,
-            share=len(y) ** 2 / (self.n * self.m),
-            most=len(y),
+            own=self.n if y is self.y else self.m,
+            others=len(y),
             seed=len(self.keys),
         )
         edges = (np.arange(len(x))[:, None], best), *others

@@ -215,12 +215,6 @@ def test_images_on_any_device_are_left_as_they_were(device, n, m):
     assert torch.equal(x, before)
 
 
-def test_far_clusters_need_few_candidate_edges(monkeypatch):
-    monkeypatch.setattr(simplex, "_MAX_EDGES", 40 * 1500)
-    x, y = clouds("clusters", 1500, 1500, 3, 0)
-    assert wasserstein(x, y) == pytest.approx(dense(x, y, 1), rel=1e-9)
-
-
 @pytest.fixture
 def rounds(monkeypatch):
     """The rows and candidate edges of each sparse problem that is solved."""
@@ -232,6 +226,12 @@ def rounds(monkeypatch):
 
     monkeypatch.setattr(simplex._Search, "solve", counted)
     return solved
+
+
+def test_far_clusters_need_few_candidate_edges(rounds):
+    x, y = clouds("clusters", 1500, 1500, 3, 0)
+    assert wasserstein(x, y) == pytest.approx(dense(x, y, 1), rel=1e-9)
+    assert max(edges for _, edges in rounds) <= 40 * 1500
 
 
 @pytest.mark.parametrize("kind", CROWDED)
@@ -259,7 +259,7 @@ def test_a_plan_between_near_copies_is_proved_in_few_rounds(rounds, seed):
     x = rng.normal(size=(2400, 2))
     y = x + 10 ** rng.uniform(-9, -1, (2400, 1)) * rng.normal(size=x.shape)
     assert wasserstein(x, y) == pytest.approx(dense(x, y, 1), rel=1e-9)
-    assert sum(n == 2400 for n, _ in rounds) <= 4
+    assert 1 <= sum(n == 2400 for n, _ in rounds) <= 4
 
 
 @given(st.integers(2, 6), st.integers(1, 6), st.integers(0, 999))
