@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from diffint.geometry.crowds import other_partners
@@ -79,7 +78,7 @@ class _Search:
         self.u, self.v = np.zeros(self.n), np.zeros(self.m)
         # For each row, a lower bound on cost − v over the edges that are not candidates.
         self.floor = np.full(self.n, -math.inf)
-        self.level, self.warm = 0, True
+        self.level, self.always_centre = 0, False
 
     def run(self, tolerance: float) -> Flow:
         flow = self.start()
@@ -95,16 +94,16 @@ class _Search:
             allowed, edges = tolerance * cost, len(self.keys)
             # With far clusters or a large p, the potentials dwarf the costs they must resolve.
             if 2 * rounding(self.a, self.u, self.b, self.v) > allowed:
-                if self.warm:
-                    # A warm start leaves huge potentials between groups that trade no mass.
-                    self.u[:], self.v[:], self.floor[:], self.warm = 0, 0, -math.inf, False
+                if not self.always_centre:
+                    # Uncentred, potentials can be huge between groups that trade no mass.
+                    self.always_centre = True
+                    self.forget_potentials()
                     continue
                 if 2 * cost < cost_at_rescale:
                     self.unit = flow.length.max()
-                    self.u[:], self.v[:], self.floor[:] = 0, 0, -math.inf
+                    self.forget_potentials()
                     least_cost = cost_at_rescale = flow.mass @ self.costs(flow.length)
                     continue
-                self.centre_clusters(cost)
             margin = allowed / self.a.sum() / 4
             self.scan_rows(np.flatnonzero(self.floor < self.u - margin), _LATER_CANDIDATES)
             rows, _, reduced = self.reduced_costs()
@@ -115,7 +114,9 @@ class _Search:
             if gap + rounding(self.a, self.u, self.b, self.v) <= allowed:
                 return flow
             # The scan is too blunt if it cannot tell a row's best edge, or finds none to blame.
-            if np.mean(self.floor - self.u < slack - margin) > _BLUNT_ROWS or slack.min() > -margin:
+            # Rounding can take the blame for ever, so idle rounds count as finding none.
+            blameless = slack.min() > -margin or idle > 1
+            if blameless or np.mean(self.floor - self.u < slack - margin) > _BLUNT_ROWS:
                 self.level = min(self.level + 1, len(PRECISIONS) - 1)
             elif np.mean(slack < -margin) > _MANY_ROWS:
                 self.scan_columns(_LATER_CANDIDATES)
@@ -243,14 +244,8 @@ class _Search:
     def move(self, du: np.ndarray | float, dv: np.ndarray) -> None:
         self.u, self.v, self.floor = self.u + du, self.v + dv, self.floor - dv.max()
 
-    def centre_clusters(self, cost: float) -> None:
-        """Groups that no usable edge joins have potentials of their own: centre each on zero."""
-        rows, columns = divmod(self.keys[self.costs(self.lengths) <= cost], self.m)
-        graph = csr_array((np.ones(len(rows)), (rows, self.n + columns)), (self.n + self.m,) * 2)
-        groups, label = connected_components(graph, directed=False)
-        totals = np.bincount(label[self.n :], self.v, groups)
-        shift = totals / np.bincount(label[self.n :], minlength=groups)
-        self.move(shift[label[: self.n]], -shift[label[self.n :]])
+    def forget_potentials(self) -> None:
+        self.u[:], self.v[:], self.floor[:] = 0, 0, -math.inf
 
     def solve(self, known: Flow) -> Flow:
         """The best plan on the candidates.
@@ -268,7 +263,7 @@ class _Search:
         scale = max(min(ceiling, reduced.max()), 1e-300)
         ends = rows.astype(np.uint64), columns.astype(np.uint64)
         costs = np.minimum(reduced, scale) / scale
-        start = (np.zeros(self.n), np.zeros(self.m)) if self.warm else (None, None)
+        start = np.zeros(self.n), np.zeros(self.m)
         source, target, mass, _, du, dv, status = emd_c_sparse(
             self.a, self.b, *ends, costs, 2**62, *start
         )
@@ -276,7 +271,7 @@ class _Search:
             raise UnprovedError(f"the network simplex stopped with status {status}")
         source, target = source.astype(np.int64), target.astype(np.int64)
         groups = self.n + self.m - len(source)  # the plan is a forest
-        if groups > _MANY_GROUPS * self.n:
+        if self.always_centre or groups > _MANY_GROUPS * self.n:
             du, dv = centred((rows, columns), costs, (source, target), du, dv)
         shift = np.median(dv)
         self.move(scale * (du + shift) + least, scale * (dv - shift))

@@ -325,6 +325,20 @@ def test_wrong_rough_potentials_do_not_change_the_answer(monkeypatch, size):
     assert misled
 
 
+def test_one_edge_off_by_rounding_does_not_hide_a_blunt_scan(monkeypatch):
+    def rounded(search, known):
+        flow = solve(search, known)
+        search.u[0] += simplex.TOLERANCE * np.average(search.costs(flow.length), weights=flow.mass)
+        return flow
+
+    solve = simplex._Search.solve
+    monkeypatch.setattr(simplex._Search, "solve", rounded)
+    x, y = clouds("gaussian", 700, 700, 2, 0)
+    x[-50:], y[-50:] = x[-50:] + 1e5, y[-50:] + 1e5  # too far for float32, but only a few rows
+    costs = cdist(x, y)
+    assert wasserstein(x, y) == pytest.approx(costs[linear_sum_assignment(costs)].mean(), rel=1e-9)
+
+
 def test_an_unproved_plan_is_never_returned(monkeypatch):
     monkeypatch.setattr(simplex, "TOLERANCE", 1e-18)
     with pytest.raises(RuntimeError, match="proved optimal"):
