@@ -70,8 +70,10 @@ def _proved_plan(costs: np.ndarray, a: np.ndarray, b: np.ndarray) -> Attempt | N
     for plan in filter(None, _candidates(costs, a, b)):
         v = plan.v - plan.v[0]
         # With this u, the potentials are feasible on every edge, and so bound the optimum.
-        u, cost = (costs - v).min(1), plan.mass @ costs[plan.source, plan.target]
-        if cost - a @ u - b @ v + rounding(a, u, b, v) <= simplex.TOLERANCE * cost:
+        u, used = (costs - v).min(1), costs[plan.source, plan.target]
+        # Summed edge by edge, the gap has no large terms whose rounding could hide it.
+        gap = plan.mass @ (used - v[plan.target] - u[plan.source])
+        if gap + rounding(a, u, b, v) <= simplex.TOLERANCE * (plan.mass @ used):
             return plan
     return None
 

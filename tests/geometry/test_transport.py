@@ -160,6 +160,17 @@ def test_balanced_far_clusters_are_solved_one_by_one(n, m, p, apart):
     assert found == pytest.approx(expected, rel=1e-9)
 
 
+@pytest.mark.parametrize(("p", "apart"), [(1.5, 1e12), (8, 1e3)])
+def test_rounding_in_a_bound_never_passes_for_a_proof(p, apart):
+    """Over many rows the bound's rounding adds up, and can lift it above a poor plan's cost."""
+    rng = np.random.default_rng(0)
+    for _ in range(150):
+        share, centres = rng.integers(30, 300), apart * rng.normal(size=(2, 1, 2))
+        x, y = (centres + rng.normal(size=(2, n, 2)) for n in (2 * share, 2))
+        expected = np.mean([dense(*cluster, p) ** p for cluster in zip(x, y, strict=True)])
+        assert wasserstein(np.vstack(x), np.vstack(y), p) ** p == pytest.approx(expected, rel=1e-8)
+
+
 @pytest.mark.parametrize("n", [30, 500])
 def test_near_copies_keep_their_digits(n):
     x, noise = clouds("gaussian", n, n, 20, 0)
