@@ -25,12 +25,13 @@ from pytorch_fid import fid_score, inception
 from scipy.linalg import sqrtm
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
+from sklearn.neighbors import NearestNeighbors
 from torchvision.models import inception_v3
 
 import diffint as di
 from diffint.experiment import FeatureNetwork, draw_latents, load_spec, render, run
 from diffint.experiment.store import machine
-from diffint.geometry import measure
+from diffint.geometry import measure, nearest_neighbours
 
 RNG = np.random.default_rng(2027)
 
@@ -163,6 +164,22 @@ def dimension() -> Iterator[float]:
         )
 
 
+def neighbours() -> Iterator[float]:
+    """The search inside those estimators, on points whose distances tie or cancel."""
+    kinds = {
+        "binary": lambda n, D: 1.0 * (RNG.random((n, D)) < 0.1),
+        "tight clusters": lambda n, D: clusters((1, n, D), width=1e-3)[0],
+    }
+    for (n, D), kind in product([(20_000, 64), (5000, 784)], kinds):
+        x = kinds[kind](n, D)
+        yield race(
+            f"20 neighbours, {n} × {D}, {kind}",
+            lambda x=x: nearest_neighbours(x, k=20).distances.numpy(),
+            lambda x=x: NearestNeighbors(n_neighbors=20).fit(x).kneighbors()[0],
+            tolerance=1e-6,
+        )
+
+
 def by_pytorch_fid(a: np.ndarray, b: np.ndarray) -> float:
     moments = a.mean(0), np.cov(a.T), b.mean(0), np.cov(b.T)
     # pytorch-fid passes `disp`, which SciPy has dropped.
@@ -217,7 +234,10 @@ def evaluations() -> Iterator[float]:
 
 JOBS = {
     job.__name__: job
-    for job in (transport, laws, extremes, score, dimension, frechet, images, evaluations)
+    for job in (
+        *(transport, laws, extremes),
+        *(score, dimension, neighbours, frechet, images, evaluations),
+    )
 }
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.3.3"
+__version__ = "0.3.4"
 
 # Names load on first use, so that `import diffint` and `diffint --help` stay instant.
 _HOMES = {

@@ -49,7 +49,8 @@ def as_clouds(names: tuple[str, str], first: Array, second: Array) -> tuple[Tens
 def distinct(x: Tensor) -> tuple[Tensor, Tensor]:
     """The index of one copy of each distinct row, and for every row its place in that index."""
     # Sorting whole rows is slow, so sort only those that share a checksum with another.
-    checksums = x.contiguous().view(torch.int32).sum(1, dtype=torch.int32)
+    rows = x.contiguous().as_strided(x.shape, (x.shape[1], 1))  # one column can have any stride
+    checksums = rows.view(torch.int32).sum(1, dtype=torch.int32)
     checksums &= 2**31 - 1  # without the signs, since -0.0 equals 0.0
     _, group, sizes = checksums.unique(return_inverse=True, return_counts=True)
     label = torch.arange(len(x), device=x.device)

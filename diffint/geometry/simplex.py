@@ -111,6 +111,7 @@ class _Search:
             # Lowering each u by its row's worst violation makes the potentials feasible.
             feasible = self.u + np.minimum(slack, self.floor - self.u)
             gap = cost - math.fsum(self.a * feasible) - math.fsum(self.b * self.v)
+            # A gap below zero is rounding too, and must not cancel the allowance for it.
             if abs(gap) + rounding(self.a, self.u, self.b, self.v) <= allowed:
                 return flow
             # The scan is too blunt if it cannot tell a row's best edge, or finds none to blame.

@@ -188,6 +188,12 @@ def test_distinct_rows_are_told_apart_despite_equal_checksums(device, dtype):
     assert label.tolist() == [0, 1, 0, 2, 2]
 
 
+@pytest.mark.parametrize(("n", "D"), [(1, 1), (6, 1), (1, 4), (6, 4)])
+def test_distinct_rows_of_a_transpose(n, D):
+    x = (torch.arange(9.0, dtype=torch.float64) % 3).repeat(D, 1).T[:n]
+    assert distinct(x)[1].tolist() == [row % 3 for row in range(n)]
+
+
 def test_a_tree_holds_no_more_copies_than_can_be_neighbours(device, monkeypatch):
     def record(points, **options):
         sizes.append(len(points))
